@@ -1,0 +1,80 @@
+# Everything that a plan needs to know, read without elevation.
+
+# A list, or $null where Windows would not say. "Unknown" must not look like "none".
+function Get-ListOrNull([scriptblock]$Query) {
+    try { , @(& $Query) } catch { $null }
+}
+
+function Invoke-Wsl([string[]]$Arguments) {
+    # The one in System32 can fail in a remote session.
+    $path = "$env:ProgramFiles\WSL\wsl.exe"
+    if (-not (Test-Path -LiteralPath $path)) { $path = Get-SystemPath 'wsl.exe' }
+    $saved = $env:WSL_UTF8
+    $env:WSL_UTF8 = '1'
+    try { $lines = @(Invoke-Program $path $Arguments) } finally { $env:WSL_UTF8 = $saved }
+    if ($LASTEXITCODE -eq 0) { $lines }
+}
+
+# Seconds without input until Windows sleeps on mains power; 0 is never.
+function Get-SleepSecond {
+    $text = (Invoke-Program (Get-SystemPath 'powercfg.exe') @('/query', 'SCHEME_CURRENT', 'SUB_SLEEP', 'STANDBYIDLE')) -join ' '
+    # The labels are translated. The last two numbers are for mains and for battery.
+    $numbers = [regex]::Matches($text, '0x([0-9a-fA-F]{8})')
+    if ($numbers.Count -lt 2) { return 0 }
+    [Convert]::ToInt64($numbers[$numbers.Count - 2].Groups[1].Value, 16)
+}
+
+function Get-WslDdpFact {
+    <#
+    .SYNOPSIS
+    Reads what matters to PyTorch jobs between PCs: adapters, forwards, firewall rules and wslddp's own files.
+    .DESCRIPTION
+    Changes nothing and needs no administrator rights. A list that Windows refuses to show is $null, not empty.
+    Files come as base64, or as $null where they do not exist.
+    .PARAMETER Peer
+    PC names to look up by DNS, LLMNR and mDNS.
+    .EXAMPLE
+    (Get-WslDdpFact -Peer LINK).resolved
+    #>
+    [CmdletBinding()]
+    param([string[]]$Peer = @())
+    $adapters = @(Get-Adapter)
+    $resolved = @{}
+    foreach ($name in $Peer) {
+        Assert-That (Test-HostName $name) 'peer name'
+        $resolved[$name] = @(Resolve-Peer $name $adapters)
+    }
+    $system = Get-CimInstance -ClassName Win32_OperatingSystem
+    [pscustomobject]@{
+        name           = [string]$env:COMPUTERNAME
+        build          = [int]$system.BuildNumber
+        server         = [int]$system.ProductType -ne 1
+        account        = Get-AccountId
+        wslVersion     = @(Invoke-Wsl @('--version'))
+        wslList        = @(Invoke-Wsl @('-l', '-v'))
+        adapters       = $adapters
+        resolved       = $resolved
+        forwards       = @(Get-Forward)
+        listeners      = @(Get-Listener)
+        excluded       = @(Get-ExcludedPort)
+        dynamic        = @(Get-DynamicPort)
+        hyperv         = Test-HyperVFirewall
+        ownRules       = Get-ListOrNull { Get-OwnRule }
+        otherRules     = Get-ListOrNull { Get-OtherRule }
+        policies       = Get-ListOrNull { Get-FirewallPolicy }
+        otherFirewalls = Get-ListOrNull { Get-OtherFirewall }
+        task           = Get-TaskState
+        taskIsCurrent  = (Read-Base64 (Get-MachinePath 'task.ps1')) -ceq [Convert]::ToBase64String([Text.Encoding]::UTF8.GetBytes($script:Source))
+        sleepSeconds   = Get-SleepSecond
+        hasFolder      = Test-Path -LiteralPath "$env:ProgramFiles\wslddp"
+        paths          = @{
+            wslconfig = Get-UserPath 'wslconfig'; address = Get-UserPath 'address'; userJournal = Get-UserPath 'journal'
+            folder = "$env:ProgramFiles\wslddp"; schtasks = Get-SystemPath 'schtasks.exe'
+        }
+        files          = @{
+            wslconfig = Read-Base64 (Get-UserPath 'wslconfig'); address = Read-Base64 (Get-UserPath 'address')
+            userJournal = Read-Base64 (Get-UserPath 'journal')
+            config = Read-Base64 (Get-MachinePath 'config.json'); journal = Read-Base64 (Get-MachinePath 'journal.json')
+        }
+    }
+}

@@ -1,0 +1,11 @@
+# The wslddp command's way in: one request, one answer. The answer is base64, which no code page can damage.
+
+function Invoke-Request($Request) {
+    $answer = @{ outcome = $null; facts = $null; failure = $null }
+    try {
+        if (@($Request.changes).Count) { $answer.outcome = Invoke-WslDdpChange -Change @($Request.changes) }
+        $answer.facts = Get-WslDdpFact -Peer @($Request.names)
+    }
+    catch { $answer.failure = $_.Exception.GetBaseException().Message }
+    [Console]::Out.WriteLine('wslddp:' + [Convert]::ToBase64String((ConvertTo-JsonByte $answer)))
+}

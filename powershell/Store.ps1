@@ -1,0 +1,98 @@
+# The files that wslddp keeps on Windows. Those under Program Files inherit its rights: everyone may read them and
+# only administrators may write them.
+
+function Get-MachinePath([string]$Name) { "$env:ProgramFiles\wslddp\$Name" }
+
+function Get-UserPath([string]$Name) {
+    switch ($Name) {
+        'wslconfig' { "$env:USERPROFILE\.wslconfig" }
+        'journal' { "$env:LOCALAPPDATA\wslddp\journal.json" }
+        'address' { "$env:LOCALAPPDATA\wslddp\guest-address" }
+    }
+}
+
+# A missing file gives $null and an empty one gives ''.
+function Read-Base64([string]$Path) {
+    $native = Get-NativePath $Path
+    if ([IO.File]::Exists($native)) { return [Convert]::ToBase64String([IO.File]::ReadAllBytes($native)) }
+    $null
+}
+
+function Write-Atomically([string]$Path, [byte[]]$Bytes) {
+    $native = Get-NativePath $Path
+    $folder = [IO.Path]::GetDirectoryName($native)
+    $null = [IO.Directory]::CreateDirectory($folder)
+    $temporary = "$native.wslddp-new"
+    try {
+        $stream = [IO.File]::Create($temporary)
+        try {
+            $stream.Write($Bytes, 0, $Bytes.Length)
+            $stream.Flush($true)
+        }
+        finally { $stream.Dispose() }
+        if ([IO.File]::Exists($native)) { [IO.File]::Replace($temporary, $native, [NullString]::Value) }
+        else { [IO.File]::Move($temporary, $native) }
+    }
+    finally { [IO.File]::Delete($temporary) }
+}
+
+function Set-UserFile([string]$Name, $Content, $Expected) {
+    $path = Get-UserPath $Name
+    if ($Name -eq 'wslconfig') {
+        if ("$(Read-Base64 $path)" -cne "$Expected") { throw "$path was edited after the plan was made" }
+        # Dotfile managers make it a link. The file to replace is the one behind the link.
+        $item = Get-Item -LiteralPath $path -Force -ErrorAction SilentlyContinue
+        if ($item -and $item.LinkType -eq 'SymbolicLink') {
+            $path = [IO.Path]::Combine($item.DirectoryName, @($item.Target)[0])
+        }
+    }
+    if ($null -ne $Content) { return Write-Atomically $path ([Convert]::FromBase64String($Content)) }
+    $native = Get-NativePath $path
+    $folder = [IO.Path]::GetDirectoryName($native)
+    if (-not [IO.Directory]::Exists($folder)) { return }
+    [IO.File]::Delete($native)
+    [IO.File]::Delete("$native.wslddp-new")
+    if ($Name -ne 'wslconfig' -and -not [IO.Directory]::GetFileSystemEntries($folder)) { [IO.Directory]::Delete($folder) }
+}
+
+function Read-Config {
+    $config = ConvertFrom-JsonByte ([IO.File]::ReadAllBytes((Get-NativePath (Get-MachinePath 'config.json'))))
+    Assert-Config $config
+    $config
+}
+
+function Read-Journal {
+    $journal = @{ format = 1; forwards = @(); takenOver = @(); rules = @() }
+    $text = Read-Base64 (Get-MachinePath 'journal.json')
+    # A damaged journal counts as a lost one: the plan then claims what bears our mark.
+    try { $stored = ConvertFrom-JsonByte ([Convert]::FromBase64String($text)) } catch { return $journal }
+    if ($null -eq $stored) { return $journal }
+    if ($stored.format -ne 1) { throw "$(Get-MachinePath 'journal.json') was written by a newer wslddp" }
+    foreach ($key in 'forwards', 'takenOver', 'rules') { $journal[$key] = @($stored.$key | Where-Object { $_ }) }
+    $journal
+}
+
+function Write-Journal([hashtable]$Journal) {
+    Write-Atomically (Get-MachinePath 'journal.json') (ConvertTo-JsonByte $Journal)
+}
+
+function Remove-MachineFolder {
+    $folder = Get-NativePath "$env:ProgramFiles\wslddp"
+    if ([IO.Directory]::Exists($folder)) { [IO.Directory]::Delete($folder, $true) }
+}
+
+# Keeps the task and an elevated batch apart. Windows deletes the file when its holder ends, however that happens.
+function Enter-MachineLock {
+    $path = Get-NativePath "$env:ProgramFiles\wslddp.lock"
+    $deadline = [datetime]::UtcNow.AddMinutes(2)
+    while ($true) {
+        try {
+            return [IO.FileStream]::new($path, [IO.FileMode]::OpenOrCreate, [IO.FileAccess]::ReadWrite,
+                [IO.FileShare]::None, 1, [IO.FileOptions]::DeleteOnClose)
+        }
+        catch [IO.IOException] {
+            if ([datetime]::UtcNow -gt $deadline -or -not [IO.File]::Exists($path)) { throw }
+            Start-Sleep -Milliseconds 200
+        }
+    }
+}

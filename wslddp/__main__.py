@@ -1,0 +1,3 @@
+from wslddp.cli import main
+
+main()

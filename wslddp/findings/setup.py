@@ -1,0 +1,176 @@
+"""Findings about one PC and its set-up."""
+
+from wslddp.findings.kind import Kind
+
+KINDS = {
+    "bad-usage": Kind("error", "{reason}", "See `wslddp {command} --help`."),
+    "settings-invalid": Kind(
+        "error",
+        "The settings file {path} cannot be used: {reason}.",
+        "Mend it, or delete it to go back to the settings of the last setup.",
+    ),
+    "unsupported-system": Kind(
+        "error",
+        "This is {system}. PyTorch joins a job of Linux PCs only from Linux or WSL 2.",
+        "Use a Linux PC or a Windows PC with WSL 2.",
+    ),
+    "wsl1": Kind(
+        "error",
+        "The distro {distro} runs on WSL 1, which has no network of its own.",
+        "In PowerShell, run `wsl --set-version {distro} 2`.",
+    ),
+    "wsl-too-old": Kind("error", "wslddp needs WSL 2.0.9 or later, and {found}.", "In PowerShell, run `wsl --update`."),
+    "interop-off": Kind(
+        "error",
+        "This distro cannot start Windows programs (WSL's interop is off): {reason}.",
+        "Remove any enabled=false under [interop] and [automount] in /etc/wsl.conf, then run `wsl --shutdown` in "
+        "PowerShell.",
+    ),
+    "no-sudo": Kind(
+        "error",
+        "This needs root in Linux, through sudo: {reason}.",
+        "Run it in a terminal from an account that may use sudo, or as root (from PowerShell: `wsl -u root`).",
+    ),
+    "distro-unreachable": Kind(
+        "error",
+        "The distro {distro} cannot be reached: {reason}.",
+        "`wsl -l -v` lists the distros. Name one with --distro.",
+    ),
+    "not-installed-in-distro": Kind(
+        "error",
+        "This command has to run inside the distro, and wslddp is not on the PATH of a login shell there.",
+        "Open the distro with `wsl`, install wslddp as its README says, and run `pipx ensurepath`.",
+    ),
+    "other-distro": Kind(
+        "error",
+        "This PC is set up for {owner}. All distros share one network, so only one is set up at a time.",
+        "Work on that one with --distro, or first run `wslddp undo` in it.",
+    ),
+    "no-answer": Kind(
+        "error", "{program} gave no usable answer: {reason}.", "Run the command again with `wslddp --verbose`."
+    ),
+    "already-running": Kind(
+        "error", "Another wslddp is changing this PC.", "Wait until it ends, or answer the question that it shows."
+    ),
+    "newer-format": Kind("error", "{path} was written by a newer wslddp.", "Upgrade wslddp."),
+    "program-missing": Kind("error", "Linux lacks {programs}.", "{install}"),
+    "unknown-peer": Kind(
+        "error",
+        "No address was found for the PC named {peer}.",
+        "Check the spelling (`hostname` on that PC prints its name) and that it is on. Or give its address, which "
+        "`ipconfig` shows on Windows: `--peer {peer}=ADDRESS`.",
+    ),
+    "peer-is-this-pc": Kind(
+        "error",
+        "The peer {peer} is this PC.",
+        "Give --peer the other PC. If two PCs have one name, rename one of them first.",
+    ),
+    "no-network": Kind("error", "This PC is on no network.", "Connect it to the network that the other PCs are on."),
+    "unknown-interface": Kind("error", "No connected adapter is named {name}.", "Give --interface one of {names}."),
+    "mode-unavailable": Kind("error", "{mode} mode is not possible here: {reason}.", "{fix}"),
+    "config-unsafe": Kind(
+        "error", "{path} cannot be edited safely: {reason}.", "Mend that line, then run the command again."
+    ),
+    "public-network": Kind(
+        "error",
+        "No peer is named, so all of {subnet} would be admitted, and Windows calls the network '{network}' Public.",
+        "Name the other PCs with `--peer NAME`. If you trust everyone on this network, add `--allow-subnet`.",
+    ),
+    "port-conflict": Kind("error", "Port {port} cannot be used: {reason}.", "{fix}"),
+    "not-confirmed": Kind("error", "The plan was not confirmed, so it was not carried out.", "Answer y, or add --yes."),
+    "uac-declined": Kind(
+        "error",
+        "The administrator prompt (UAC) was declined, so the plan was not carried out.",
+        "Run the command again and answer Yes. The prompt can hide in the taskbar.",
+    ),
+    "change-failed": Kind(
+        "error",
+        "A change failed: {reason}.",
+        "Remove the cause and run the command again; it goes on from here. `wslddp undo` takes everything back.",
+    ),
+    "mirrored-failed": Kind(
+        "warning",
+        "WSL was asked for mirrored mode and {outcome}. wslddp uses NAT mode from here on.",
+        "`wsl` prints the reason when it starts. To try again, run `wslddp setup --mode mirrored`.",
+    ),
+    "restart-needed": Kind(
+        "warning",
+        "WSL must restart to switch to {mode} mode. That ends every distro, and Docker Desktop's too.",
+        "Save your work and run `wsl.exe --shutdown`. Then open the distro and run `wslddp setup` again.",
+    ),
+    "not-set-up": Kind("error", "This PC is not set up.", "Run `wslddp setup --peer NAME`, naming the other PC."),
+    "peer-moved": Kind(
+        "error",
+        "{peer} has moved from {old} to {new}, which is not admitted yet.",
+        "Run `wslddp setup` to admit the new address.",
+    ),
+    "drift": Kind("error", "The set-up is not as it should be. To do: {changes}.", "Run `wslddp {command}`."),
+    "firewall-policy": Kind(
+        "error",
+        "Group Policy makes the firewall ignore local rules on {profile} networks, so ours has no effect.",
+        "Ask your administrator to allow inbound TCP {ports} from {remote}.",
+    ),
+    "firewall-blocks-all": Kind(
+        "error",
+        "The firewall blocks all incoming connections on {profile} networks, whatever the rules say.",
+        "In PowerShell as administrator, run `Set-NetFirewallProfile -Name {profile} -AllowInboundRules True`.",
+    ),
+    "firewall-block-rule": Kind(
+        "error",
+        "The firewall rule '{rule}' blocks {ports}, and a block beats our rule.",
+        "If you do not need it, run `{command}` in PowerShell as administrator.",
+    ),
+    "away": Kind(
+        "warning",
+        "This PC is not on the network that was set up ({network}).",
+        "Nothing needs doing for jobs on this PC alone. To train on this network, run `wslddp setup --peer NAME`.",
+    ),
+    "other-firewall": Kind(
+        "warning",
+        "{product} is installed, and may block what Windows Firewall allows.",
+        "If `wslddp verify` finds ports blocked, allow inbound TCP {ports} from {remote} in it.",
+    ),
+    "linux-firewall": Kind("warning", "{product} is active, and wslddp does not change it.", "Run `{command}`."),
+    "firewall-off": Kind(
+        "warning",
+        "Windows Firewall is off on {profile} networks, so anyone there can reach a job and run code in it.",
+        "In PowerShell as administrator, run `Set-NetFirewallProfile -Name {profile} -Enabled True`.",
+    ),
+    "wider-rule": Kind(
+        "warning",
+        "The firewall rule '{rule}' opens {ports} to more than your peers. Whoever reaches a job can run code in it.",
+        "wslddp does not need it. To switch it off, run `{command}` in PowerShell as administrator.",
+    ),
+    "subnet-admitted": Kind(
+        "warning",
+        "No peer is named, so every device in {subnet} is admitted. Whoever reaches a job can run code in it.",
+        "Run `wslddp setup --peer NAME` to admit only that PC. torchrun's c10d rendezvous needs the name, too.",
+    ),
+    "peer-off-link": Kind(
+        "warning",
+        "{peer} is at {address}, outside this PC's network {subnet}.",
+        "If that is an address inside WSL, give the one that `ipconfig` shows for that PC's Ethernet or Wi-Fi.",
+    ),
+    "peer-ambiguous": Kind(
+        "warning",
+        "{peer} has the addresses {addresses}. wslddp uses {address}.",
+        "If `wslddp status` on that PC shows another, run `wslddp setup` with `--peer {peer}=ADDRESS`.",
+    ),
+    "peer-unnamed": Kind(
+        "warning",
+        "The peer {address} has no name. torchrun's c10d rendezvous needs it; static rendezvous does not.",
+        "Run `wslddp setup` with `--peer NAME={address}`.",
+    ),
+    "proxy-uses-lan-address": Kind(
+        "warning",
+        "Your proxy setting names {address}, which inside WSL will mean WSL itself and no longer Windows.",
+        "In http_proxy and its relatives, use the gateway address, which `ip route show default` prints.",
+    ),
+    "journal-lost": Kind(
+        "warning",
+        "wslddp's journal {path} is missing or damaged. What bears our mark is found without it.",
+        "A forward that setup took over, or an earlier networkingMode in .wslconfig, has to be put back by hand.",
+    ),
+    "side-effect": Kind("info", "{effect}", ""),
+    "refreshed": Kind("info", "The set-up had drifted and was refreshed: {changes}.", ""),
+}

@@ -1,0 +1,272 @@
+#!/bin/sh
+# wslddp's boot hook: the distro's network settings, which WSL forgets at every restart. `wslddp undo` removes it.
+#
+#   boot           bring everything back (WSL runs this as root)
+#   apply ADDRESS  put the settings in place for this LAN address
+#   forward        ask Windows to point its forwards here; prints the answer (needs no root)
+#   stop           take the settings back
+#
+# boot.conf is read as data and never run. Every edit carries its own mark, so `stop` needs no journal.
+set -euf
+PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
+LC_ALL=C
+export PATH LC_ALL
+umask 022
+conf=/etc/wslddp/boot.conf
+last_address=/var/lib/wslddp/address
+run=/run/wslddp
+ipv4=/proc/sys/net/ipv4
+
+fail() { echo "$*" >&2; exit 1; }
+setting() { sed -n "s/^$1 //p" "$conf"; }
+
+checked() { # VALUE PATTERN
+    if [ "$(printf '%s\n' "$1" | grep -Ex "$2" | head -n 1)" != "$1" ] || [ -z "$1" ]; then
+        fail "wslddp: refusing the value '$1'"
+    fi
+    printf '%s\n' "$1"
+}
+checked_address() { checked "$1" '[0-9]{1,3}(\.[0-9]{1,3}){3}'; }
+
+rewrite() { # FILE COMMAND...: replaces the file with the command's output, in one step, if that differs
+    target=$(readlink -f "$1")
+    shift
+    new=$target.wslddp-new
+    rm -f "$new"
+    if { [ ! -e "$target" ] || cp -p "$target" "$new"; } && "$@" >"$new"; then
+        if cmp -s "$new" "$target"; then rm "$new"; else sync "$new" && mv "$new" "$target"; fi
+    else
+        rm -f "$new"
+        fail "could not write $target"
+    fi
+}
+
+hosts_without_ours() { sed -e '/ # wslddp\( kept\)\{0,1\}$/d' -e 's/^#wslddp# //' /etc/hosts; }
+
+# Ours come first. A line that gives one of our names another address is switched off, and its other names are kept.
+hosts_with_ours() { # ADDRESS
+    own=$(cat /proc/sys/kernel/hostname)
+    { hosts_without_ours && echo; } | OWN=$own ENTRIES="$1 $own $(setting alias | sed "s/^/$1 /") $(setting peer)" awk '
+        function add(address, name) {
+            if (tolower(name) in address_of) return
+            address_of[tolower(name)] = address
+            if (!(address in names)) order[++count] = address
+            names[address] = names[address] " " name
+        }
+        function fields(line, field) { sub(/#.*/, "", line); sub(/\r$/, "", line); return split(line, field, " ") }
+        {
+            text[NR] = $0
+            n = fields($0, field)
+            for (i = 2; i <= n; i++)
+                if (field[1] == "127.0.1.1" && index(field[i], ENVIRON["OWN"] ".") == 1)
+                    domain = substr(field[i], length(ENVIRON["OWN"]) + 2)
+        }
+        END {
+            n = split(ENVIRON["ENTRIES"], entry, /[ \n]+/)
+            for (i = 1; i < n; i += 2) {
+                short = entry[i + 1]
+                sub(/\..*/, "", short)
+                add(entry[i], short); add(entry[i], short "."); add(entry[i], short "." domain)
+                add(entry[i], short ".localdomain"); add(entry[i], entry[i + 1])
+            }
+            for (i = 1; i <= count; i++) print order[i] names[order[i]] " # wslddp"
+            for (row = 1; row <= NR; row++) {
+                n = fields(text[row], field)
+                clash = 0; kept = ""
+                for (i = 2; i <= n; i++) {
+                    if (!(tolower(field[i]) in address_of)) kept = kept " " field[i]
+                    else if (address_of[tolower(field[i])] != field[1]) clash = 1
+                }
+                if (clash) text[row] = "#wslddp# " text[row]
+                if (clash && kept != "") print field[1] kept " # wslddp kept"
+            }
+            for (row = 1; row <= NR; row++) printf "%s%s", text[row], (row < NR ? "\n" : "")
+        }'
+}
+
+nccl_without_ours() {
+    [ -e /etc/nccl.conf ] || return 0
+    sed -E '/^# wslddp begin/,/^# wslddp end/{/^(# wslddp |NCCL_(SOCKET_IFNAME|SOCKET_FAMILY|CUMEM_(HOST_)?ENABLE)=)/d}' /etc/nccl.conf
+}
+
+nccl_is_ours() { [ ! -e /etc/nccl.conf ] || grep -q '^# wslddp begin (new file)' /etc/nccl.conf; }
+
+# NCCL keeps the first value that it reads for a name.
+nccl_with_ours() { # INTERFACE
+    if nccl_is_ours; then echo '# wslddp begin (new file)'; else echo '# wslddp begin'; fi
+    echo "NCCL_SOCKET_IFNAME==$1"
+    if [ "$mode" != linux ]; then
+        printf '%s\n' NCCL_SOCKET_FAMILY=AF_INET NCCL_CUMEM_ENABLE=0 NCCL_CUMEM_HOST_ENABLE=0
+    fi
+    echo '# wslddp end'
+    nccl_without_ours
+}
+
+field_after() { awk -v word="$1" '{ for (i = 1; i < NF; i++) if ($i == word) { print $(i + 1); exit } }'; }
+
+# The interface towards Windows: the one with the default route, or eth0 where a VPN in the distro has taken that.
+nat_interface() { ip -4 route show default | field_after dev | grep -x 'eth[0-9]*' || echo eth0; }
+
+start_nat() { # ADDRESS
+    range=$(checked "$(setting range)" '[0-9]+-[0-9]+')
+    ports=$(checked "$(setting open)" '[0-9]+(-[0-9]+)?(, [0-9]+(-[0-9]+)?)*')
+    outer=$(nat_interface)
+    [ -n "$(ip -o link show wslddp0 2>/dev/null)" ] || ip link add wslddp0 type veth peer name wslddp1
+    # The kernel's own values ride on the interface, which lives exactly as long as our change to them.
+    if [ -z "$(saved_values)" ]; then
+        ip link set wslddp1 alias "$(tr '\t' , <$ipv4/ip_local_port_range),$(cat $ipv4/tcp_max_tw_buckets)"
+    fi
+    if [ "$(ip -o -4 addr show dev wslddp0 | field_after inet)" != "$1/32" ]; then
+        ip -4 addr flush dev wslddp0
+        ip addr add "$1/32" dev wslddp0
+    fi
+    ip link set wslddp1 up
+    ip link set wslddp0 up
+    echo "${range%-*} ${range#*-}" >$ipv4/ip_local_port_range
+    # Otherwise short connections in TIME_WAIT would use the range up.
+    echo 256 >$ipv4/tcp_max_tw_buckets
+    # `hold` keeps a port with no listener silent. Portproxy then goes on dialling, where it would close on its caller.
+    nft -f - <<EOF
+table ip wslddp
+delete table ip wslddp
+table ip wslddp {
+    chain forwarded {
+        type nat hook prerouting priority -100;
+        iifname "$outer" tcp dport { $ports } dnat to $1
+    }
+    chain hold {
+        type filter hook output priority 0;
+        oifname "$outer" tcp sport { $ports } tcp flags == (rst | ack) tcp sequence 0 drop
+    }
+}
+EOF
+    echo "$1 $ports" >$run/applied
+}
+
+saved_values() { ip -o link show wslddp1 2>/dev/null | field_after alias; }
+
+stop_nat() {
+    rm -f $run/applied
+    if nft list table ip wslddp >/dev/null 2>&1; then nft delete table ip wslddp; fi
+    saved=$(saved_values)
+    if [ -n "$saved" ]; then
+        echo "${saved%,*}" | tr , ' ' >$ipv4/ip_local_port_range
+        echo "${saved##*,}" >$ipv4/tcp_max_tw_buckets
+    fi
+    if [ -n "$(ip -o link show wslddp0 2>/dev/null)" ]; then ip link delete wslddp0; fi
+}
+
+stop() {
+    stop_nat
+    rm -f /etc/hosts.wslddp-new /etc/nccl.conf.wslddp-new
+    if grep -qs 'wslddp' /etc/hosts; then rewrite /etc/hosts hosts_without_ours; fi
+    if grep -qs '^# wslddp begin' /etc/nccl.conf; then
+        if nccl_is_ours && [ -z "$(nccl_without_ours)" ]; then rm /etc/nccl.conf; else rewrite /etc/nccl.conf nccl_without_ours; fi
+    fi
+}
+
+apply() { # ADDRESS
+    address=$(checked_address "$1")
+    if [ "$mode" = nat ]; then start_nat "$address"; else stop_nat; fi
+    interface=$(ip -o -4 addr show to "$address/32" | awk '$2 != "lo" { print $2; exit }')
+    [ -n "$interface" ] || fail "no interface has the address $address"
+    [ -e /etc/hosts ] || : >/etc/hosts
+    rewrite /etc/hosts hosts_with_ours "$address"
+    rewrite /etc/nccl.conf nccl_with_ours "$interface"
+    rewrite $last_address echo "$address"
+}
+
+forward() {
+    guest=$(ip -o -4 addr show dev "$(nat_interface)" | field_after inet)
+    input=$(wslpath -u "$(setting address-file)")
+    output=$(wslpath -u "$(setting status-file)")
+    schtasks=$(wslpath -u "$(setting schtasks)")
+    mkdir -p "${input%/*}"
+    [ "$(cat "$input" 2>/dev/null)" = "${guest%/*}" ] || echo "${guest%/*}" >"$input"
+    before=$(cat "$output" 2>/dev/null || :)
+    # Interop can be missing for a moment while systemd starts.
+    tries=0
+    until said=$(cd "${schtasks%/*}" && "$schtasks" /Run /TN wslddp 2>&1 </dev/null 9>&-); do
+        [ $((tries += 1)) -lt 4 ] || fail "Windows did not start the task wslddp: $said"
+        sleep 1
+    done
+    # A run that began before ours may refuse the input that it found, so that answer gets a while to be replaced.
+    ticks=600
+    answer=
+    while [ $((ticks -= 1)) -gt 0 ]; do
+        now=$(cat "$output" 2>/dev/null || :)
+        if [ -n "$now" ] && [ "$now" != "$before" ]; then
+            before=$now
+            answer=${now#* }
+            case $answer in "ok ${guest%/*} "* | away | failed*) break ;; *) ticks=50 ;; esac
+        fi
+        sleep 0.2
+    done
+    case $answer in ok* | away) echo "$answer" ;; *) fail "the task wslddp answered: ${answer:-nothing}" ;; esac
+}
+
+# This PC's address on the network that was set up: the last one if it is still there.
+live_address() {
+    for scope in "$(cat $last_address 2>/dev/null || echo 0.0.0.0)/32" "$(setting subnet)"; do
+        ip -o -4 addr show up to "$scope" | grep -Ev '^[0-9]+: (lo|wslddp0) ' | field_after inet
+    done | sed -n '1s,/.*,,p'
+}
+
+restore() {
+    if [ "$mode" = nat ]; then address=$(cat $last_address); else address=$(live_address); fi
+    if [ -n "$address" ]; then apply "$address"; else stop; fi
+}
+
+lock() {
+    mkdir -p $run
+    exec 9>>$run/lock
+    flock -w 150 9 || fail "another run of the boot hook does not end"
+}
+
+# After a wait. Setup or undo may have run meanwhile.
+restore_again() {
+    lock
+    if [ -e $conf ] && [ "$(setting mode)" = "$mode" ]; then restore; fi
+    flock -u 9
+}
+
+boot() {
+    # WSL may have fallen back to another mode. The next wslddp command explains that.
+    if [ "$(wslinfo --networking-mode)" != "$mode" ]; then stop; return; fi
+    # First with the last known address, since the user's first command does not wait for us.
+    restore
+    if [ "$mode" = nat ]; then
+        answer=$(forward) || answer=
+        case $answer in ok*) apply "${answer##* }" ;; esac
+    fi
+    flock -u 9
+    # systemd starts after us, and its sysctl and nftables services can overwrite our settings.
+    if grep -Eiqs '^[[:blank:]]*systemd[[:blank:]]*=[[:blank:]]*"?(true|1)' /etc/wsl.conf; then
+        ticks=120
+        while [ ! -d /run/systemd/system ] && [ $((ticks -= 1)) -gt 0 ]; do sleep 0.5; done
+        timeout 120 systemctl is-system-running --wait >/dev/null 9>&- || :
+        restore_again
+    fi
+    # Wi-Fi often connects after WSL has started.
+    ticks=150
+    while [ "$mode" = mirrored ] && [ -e $conf ] && [ -z "$(live_address)" ] && [ $((ticks -= 1)) -gt 0 ]; do
+        sleep 2
+        if [ -e $conf ] && [ -n "$(live_address)" ]; then restore_again; fi
+    done
+}
+
+case ${1:-} in
+boot | apply)
+    lock
+    [ "$1" = apply ] || exec >$run/boot.log 2>&1
+    [ "$(setting format)" = 1 ] || fail "$conf is from another version of wslddp"
+    mode=$(checked "$(setting mode)" 'nat|mirrored|linux')
+    "$@"
+    ;;
+stop)
+    lock
+    stop
+    ;;
+forward) forward ;;
+*) fail "usage: boot.sh boot | apply ADDRESS | forward | stop" ;;
+esac

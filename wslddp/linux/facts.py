@@ -1,0 +1,124 @@
+"""What a Linux system looks like now: facts.sh and its parser."""
+
+import base64
+import json
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from wslddp.findings import Problem
+from wslddp.linux import OWN_INTERFACE, script
+from wslddp.network import Adapter
+from wslddp.transport import Transport
+
+_FILES = ("settings", "hosts", "nccl", "wsl_conf", "hook", "boot_conf", "last_address", "journal")
+_VIRTUAL = re.compile(r"docker|br-|veth|virbr|tun|tap|wg|tailscale|zt|ppp|cni|lxc|vmnet|vbox")
+
+
+@dataclass(frozen=True)
+class LinuxFacts:
+    hostname: str
+    wsl: bool = False
+    mode: str = ""  # WSL's live networking mode; empty where there is no wslinfo to ask
+    distro: str = ""
+    boot_id: str = ""
+    programs: frozenset[str] = frozenset()
+    adapters: tuple[Adapter, ...] = ()  # without lo and wslddp0
+    own_address: str | None = None  # on wslddp0; None without that interface
+    port_range: str = ""
+    time_wait_cap: int = 0
+    listening: frozenset[int] = frozenset()  # on more than loopback
+    applied: str = ""  # what the hook last put in its nft table; empty if the table is known to be gone
+    firewall: str = ""
+    proxy: str = ""
+    config_home: str = ""
+    folders: frozenset[str] = frozenset()
+    files: Mapping[str, bytes] = field(default_factory=dict)
+
+    @property
+    def settings_path(self) -> str:
+        return f"{self.config_home}/wslddp/settings.toml"
+
+    @property
+    def guest_address(self) -> str:
+        """The address that Windows reaches the distro at in NAT mode."""
+        ethernet = [adapter for adapter in self.adapters if re.fullmatch(r"eth[0-9]*", adapter.name)]
+        ethernet.sort(key=lambda adapter: "0.0.0.0/0" not in adapter.routes)
+        return ethernet[0].address if ethernet else ""
+
+
+def _adapters(addresses: str, routes: str) -> list[Adapter]:
+    table = json.loads(routes or "[]")
+    adapters = []
+    for link in json.loads(addresses or "[]"):
+        name = link.get("ifname", "lo")
+        own = [route for route in table if route.get("dev") == name]
+        for entry in link.get("addr_info", []):
+            if name != "lo" and "local" in entry and "NO-CARRIER" not in link.get("flags", []):
+                adapters.append(
+                    Adapter(
+                        name,
+                        entry["local"],
+                        entry["prefixlen"],
+                        routes=tuple(route["dst"].replace("default", "0.0.0.0/0") for route in own),
+                        metric=min((route.get("metric", 0) for route in own), default=0),
+                        physical=not _VIRTUAL.match(name),
+                    )
+                )
+    return adapters
+
+
+def _listening(table: str) -> frozenset[int]:
+    """From /proc/net/tcp, where 127.x.y.z ends in 7F, ::1 in 01000000 and state 0A is LISTEN."""
+    rows = re.findall(r"^ *[0-9]+: ([0-9A-F]+):([0-9A-F]{4}) \S+ 0A ", table, re.MULTILINE)
+    return frozenset(int(port, 16) for address, port in rows if not re.fullmatch(r".*7F|0{24}01000000", address))
+
+
+def parse(output: bytes) -> LinuxFacts:
+    pairs = re.findall(rb"^([a-z_0-9]+) ([A-Za-z0-9+/=]*)$", output, re.MULTILINE)
+    raw = {name.decode(): base64.b64decode(value) for name, value in pairs}
+    text = {name: value.decode("utf-8", "replace") for name, value in raw.items() if name not in _FILES}
+    if "hostname" not in text:
+        raise Problem("unsupported-system", system="not Linux")
+    if "unreadable" in text:
+        raise Problem("no-answer", program="Linux", reason=f"{text['unreadable']} cannot be read")
+    programs = frozenset(text.get("programs", "").split())
+    kernel = text.get("kernel", "")
+    adapters = _adapters(text.get("addresses", ""), text.get("routes", ""))
+    own = [adapter.address for adapter in adapters if adapter.name == OWN_INTERFACE]
+    return LinuxFacts(
+        hostname=text["hostname"],
+        wsl="wslinfo" in programs or "microsoft" in kernel.lower(),
+        mode=text.get("mode", "wsl1" if kernel.endswith("-Microsoft") else ""),
+        distro=text.get("distro") or text.get("root_path", "").rstrip("\\").rpartition("\\")[2],
+        boot_id=text.get("boot_id", ""),
+        programs=programs,
+        adapters=tuple(adapter for adapter in adapters if adapter.name != OWN_INTERFACE),
+        own_address=" ".join(own) if "own_link" in text else None,
+        port_range="-".join(text.get("port_range", "").split()),
+        time_wait_cap=int(text.get("time_wait_cap") or 0),
+        listening=_listening(text.get("listeners", "") + "\n" + text.get("listeners6", "")),
+        applied=text.get("applied", "") if "table ip wslddp" in text.get("tables", "table ip wslddp") else "",
+        firewall=next((name for name in ("ufw", "firewalld") if name in text), ""),
+        proxy=text.get("proxy", ""),
+        config_home=text.get("config_home", ""),
+        folders=frozenset(text.get("folders", "").splitlines()),
+        files={name: raw[name] for name in _FILES if name in raw},
+    )
+
+
+def read(transport: Transport, distro: str = "") -> LinuxFacts:
+    result = transport.run(["sh", "-s"], script("facts.sh"))
+    if b"system " not in result.stdout:
+        raise Problem("distro-unreachable", distro=distro or "that is the default", reason=result.complaint.rstrip("."))
+    return parse(result.stdout)
+
+
+def resolve(transport: Transport, names: Iterable[str]) -> dict[str, list[str]]:
+    """Ask DNS, then mDNS. /etc/hosts is passed over, since it may hold our own lines."""
+    answers = {}
+    for name in names:
+        query = 'getent -s dns ahostsv4 "$1" || getent ahostsv4 "$1.local"'
+        output = transport.run(["sh", "-c", query, "sh", name]).stdout.decode(errors="replace")
+        answers[name] = list(dict.fromkeys(re.findall(r"^([0-9.]+)\s", output, re.MULTILINE)))
+    return answers

@@ -1,0 +1,57 @@
+#!/bin/sh
+# Prints what wslddp needs to know about a Linux system, one "NAME BASE64" line each. It changes nothing and needs
+# no root. A fact that is absent or cannot be read has no line.
+PATH=$PATH:/usr/sbin:/usr/bin:/sbin:/bin
+LC_ALL=C
+export PATH LC_ALL
+
+fact() { # NAME COMMAND...
+    name=$1
+    shift
+    if value=$("$@" 2>/dev/null </dev/null); then echo "$name $(printf '%s' "$value" | base64 -w 0)"; fi
+}
+
+file() { # NAME PATH
+    [ -e "$2" ] || return 0
+    if value=$(base64 -w 0 2>/dev/null <"$2"); then echo "$1 $value"; else fact unreadable echo "$2"; fi
+}
+
+as_root() { if [ "$(id -u)" = 0 ]; then "$@"; else sudo -n "$@"; fi; }
+present() { for path in "$@"; do [ ! -e "$path" ] || echo "$path"; done; }
+programs() { for program in "$@"; do ! command -v "$program" >/dev/null || echo "$program"; done; }
+
+# Just after WSL has started, the boot hook may still be at work.
+[ ! -e /run/wslddp/lock ] || flock -s -w 150 9 9</run/wslddp/lock
+
+config=${XDG_CONFIG_HOME:-$HOME/.config}
+fact system uname -s
+fact hostname cat /proc/sys/kernel/hostname
+fact kernel cat /proc/sys/kernel/osrelease
+fact boot_id cat /proc/sys/kernel/random/boot_id
+fact programs programs ip nft awk cmp flock wslinfo apt-get
+fact mode wslinfo --networking-mode
+fact distro printenv WSL_DISTRO_NAME
+fact root_path wslpath -w /
+fact port_range cat /proc/sys/net/ipv4/ip_local_port_range
+fact time_wait_cap cat /proc/sys/net/ipv4/tcp_max_tw_buckets
+fact addresses ip -j -4 addr show up
+fact routes ip -j -4 route show
+fact own_link ip -o link show wslddp0
+fact listeners cat /proc/net/tcp
+fact listeners6 cat /proc/net/tcp6
+fact applied cat /run/wslddp/applied
+# Only where we have put a table: a refused sudo is written to the system's log.
+[ ! -e /run/wslddp/applied ] || fact tables as_root nft list tables
+fact ufw grep -x ENABLED=yes /etc/ufw/ufw.conf
+fact firewalld firewall-cmd --state
+fact proxy echo "${http_proxy:-} ${https_proxy:-} ${all_proxy:-} ${HTTP_PROXY:-} ${HTTPS_PROXY:-} ${ALL_PROXY:-}"
+fact config_home echo "$config"
+fact folders present "$config" /etc/wslddp /var/lib/wslddp
+file settings "$config/wslddp/settings.toml"
+file hosts /etc/hosts
+file nccl /etc/nccl.conf
+file wsl_conf /etc/wsl.conf
+file hook /etc/wslddp/boot.sh
+file boot_conf /etc/wslddp/boot.conf
+file last_address /var/lib/wslddp/address
+file journal /var/lib/wslddp/journal.json

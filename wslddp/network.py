@@ -1,0 +1,73 @@
+"""A PC's connections to networks, described alike for Windows and Linux."""
+
+from collections.abc import Iterable
+from ipaddress import IPv4Address, IPv4Network, ip_network
+
+import msgspec
+
+
+class Adapter(msgspec.Struct, frozen=True):
+    """One IPv4 address of one adapter."""
+
+    name: str
+    address: str
+    prefix: int
+    routes: tuple[str, ...] = ()
+    metric: int = 0
+    network: str = ""  # Windows' name for the network, such as the Wi-Fi's
+    category: str = ""  # Public, Private or DomainAuthenticated
+    physical: bool = True
+    speed: float = 0  # bits a second; 0 is unknown
+    wsl: bool = False  # Windows' end of WSL's NAT network
+
+    @property
+    def subnet(self) -> IPv4Network:
+        return IPv4Network(f"{self.address}/{self.prefix}", strict=False)
+
+    @property
+    def profile(self) -> str:
+        """The firewall profile that applies. Windows treats an unidentified network as Public."""
+        return {"DomainAuthenticated": "Domain", "": "Public"}.get(self.category, self.category)
+
+    def on_link(self, address: str) -> bool:
+        return within(address, str(self.subnet))
+
+    def route_length(self, address: str) -> int:
+        """The prefix length of this adapter's best route to an address, or -1."""
+        return max((ip_network(route, False).prefixlen for route in self.routes if within(address, route)), default=-1)
+
+
+def within(address: str, subnet: str) -> bool:
+    """False for anything that is not an IPv4 address."""
+    try:
+        return IPv4Address(address) in IPv4Network(subnet, strict=False)
+    except ValueError:
+        return False
+
+
+def is_loopback(address: str) -> bool:
+    return address.startswith("127.") or address in ("::1", "localhost")
+
+
+def towards(adapters: Iterable[Adapter], addresses: Iterable[str], preferred: str = "") -> Adapter | None:
+    """The adapter that reaches these addresses; with none, the one most like a LAN. A VPN wins only by its routes."""
+    targets = list(addresses)
+
+    def merit(adapter: Adapter) -> tuple[object, ...]:
+        return (
+            sum(map(adapter.on_link, targets)),
+            sum(map(adapter.route_length, targets)),
+            adapter.name == preferred,
+            adapter.physical,
+            "0.0.0.0/0" in adapter.routes,
+            -adapter.metric,
+        )
+
+    return max((adapter for adapter in adapters if not adapter.wsl), key=merit, default=None)
+
+
+def nearest_first(addresses: Iterable[str], adapters: Iterable[Adapter]) -> list[str]:
+    """The on-link addresses among a name's answers, or all of them where none is."""
+    lans = [adapter for adapter in adapters if not adapter.wsl]
+    found = list(addresses)
+    return [address for address in found if any(lan.on_link(address) for lan in lans)] or found

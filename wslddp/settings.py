@@ -1,0 +1,200 @@
+"""What the user wants: the settings file, and the checks that it shares with the command line."""
+
+import codecs
+import re
+from collections.abc import Callable, Iterable
+from ipaddress import IPv4Address
+from typing import Any
+
+import msgspec
+
+from wslddp.findings import Problem
+from wslddp.ports import HIGHEST, LOWEST
+from wslddp.text import listed
+
+FORMAT = 1
+MODES = ("auto", "mirrored", "nat")
+MOST_PEERS = 7
+RANGE_SIZES = range(256, 8193)
+_HOST_NAME = r"[A-Za-z0-9_][A-Za-z0-9_-]{0,62}(\.[A-Za-z0-9_][A-Za-z0-9_-]{0,62}){0,8}"
+
+_NEW_FILE = """\
+# wslddp's settings. After an edit, run `wslddp setup`. Your comments are kept.
+"""
+
+
+class Peer(msgspec.Struct, frozen=True):
+    """Another PC, by name, by address or by both."""
+
+    name: str = ""
+    address: str = ""
+
+    def __str__(self) -> str:
+        return "=".join(part for part in (self.name, self.address) if part)
+
+    @property
+    def label(self) -> str:
+        return self.name or self.address
+
+
+class Settings(msgspec.Struct, frozen=True):
+    peers: tuple[Peer, ...] = ()
+    ports: tuple[int, ...] = ()
+    mode: str = "auto"
+    range: str = ""
+    interface: str = ""
+    allow_subnet: bool = False
+
+
+def short_name(name: str) -> str:
+    """The part of a host name that tells PCs on one LAN apart."""
+    return name.split(".")[0].lower()
+
+
+def is_host_name(text: str) -> bool:
+    return len(text) <= 253 and bool(re.fullmatch(_HOST_NAME, text))
+
+
+def parse_peer(text: str) -> Peer:
+    name, equals, address = text.strip().partition("=")
+    if not equals and re.fullmatch(r"[0-9.]+", name):
+        name, address = "", name
+    elif not is_host_name(name.removesuffix(".")) or re.fullmatch(r"[0-9.]+", name):
+        hint = " A port goes in --port, and IPv6 is not supported." if ":" in name else ""
+        hint = " Give each PC its own --peer." if "," in name else hint
+        raise ValueError(f"{text!r} is not a PC's name, an IPv4 address or NAME=ADDRESS.{hint}")
+    if equals or address:
+        try:
+            parsed = IPv4Address(address)
+        except ValueError:
+            raise ValueError(f"{address!r} is not an IPv4 address.") from None
+        if parsed.is_multicast or parsed.is_reserved or address.startswith("0."):
+            raise ValueError(f"{address} cannot be a PC's address.")
+    return Peer(name.removesuffix("."), address)
+
+
+def parse_peers(texts: Iterable[str]) -> tuple[Peer, ...]:
+    peers: dict[str, Peer] = {}
+    for peer in map(parse_peer, texts):
+        earlier = peers.setdefault(short_name(peer.name) or peer.address, peer)
+        if earlier.address != peer.address:
+            raise ValueError(f"{peer.label} is given twice, as {earlier} and as {peer}.")
+    if len(peers) > MOST_PEERS:
+        raise ValueError(f"{len(peers)} peers are too many; {MOST_PEERS} is the most.")
+    return tuple(peers.values())
+
+
+def parse_ports(ports: Iterable[int]) -> tuple[int, ...]:
+    unique = tuple(dict.fromkeys(ports))
+    for port in unique:
+        if not LOWEST <= port <= HIGHEST:
+            raise ValueError(f"port {port} is out of range; use {LOWEST} to {HIGHEST}.")
+    if len(unique) > 32:
+        raise ValueError(f"{len(unique)} ports are too many; 32 is the most.")
+    return unique
+
+
+def parse_mode(text: str) -> str:
+    if text.lower() not in MODES:
+        raise ValueError(f"{text!r} is not a mode; the modes are {listed(MODES)}.")
+    return text.lower()
+
+
+def parse_range(text: str) -> str:
+    """'FIRST-LAST', or '' for a block of our choosing."""
+    if text.lower() in ("", "auto"):
+        return ""
+    match = re.fullmatch(r"\s*([0-9]{1,5})\s*-\s*([0-9]{1,5})\s*", text)
+    if not match:
+        raise ValueError(f"{text!r} is not a range of ports such as 20000-21023.")
+    first, last = int(match[1]), int(match[2])
+    parse_ports([first, last])
+    if last - first + 1 not in RANGE_SIZES:
+        raise ValueError(f"the range {text} must hold {RANGE_SIZES[0]} to {RANGE_SIZES[-1]} ports.")
+    return f"{first}-{last}"
+
+
+def parse_interface(text: str) -> str:
+    """An adapter's name, or '' for the one that reaches the peers."""
+    if not text.isprintable():
+        raise ValueError(f"{text!r} is not an adapter's name.")
+    return "" if text.lower() == "auto" else text
+
+
+_KEYS: dict[str, tuple[Any, str, Callable[[Any], Any]]] = {
+    "peers": (list[str], 'a list such as ["LINK"]', parse_peers),
+    "ports": (list[int], "a list such as [2424]", parse_ports),
+    "mode": (str, 'text such as "auto"', parse_mode),
+    "range": (str, 'text such as "20000-21023"', parse_range),
+    "interface": (str, 'text such as "Ethernet"', parse_interface),
+    "allow_subnet": (bool, "true or false", bool),
+}
+
+
+def _encoding(data: bytes) -> tuple[bytes, str]:
+    """The byte order mark and the codec. Notepad and PowerShell's `>` write all of these."""
+    marks = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+    return next(((mark, codec) for mark, codec in marks.items() if data.startswith(mark)), (b"", "utf-8"))
+
+
+def _decode(data: bytes) -> str:
+    mark, codec = _encoding(data)
+    return data[len(mark) :].decode(codec, "surrogateescape")  # keeps a comment in a legacy code page
+
+
+def _convert(table: dict[str, Any]) -> Settings:
+    version = table.pop("format", FORMAT)
+    if version != FORMAT:
+        raise ValueError(f"its format is {version!r}, and this wslddp reads format {FORMAT}.")
+    values = {}
+    for key, value in table.items():
+        if key not in _KEYS:
+            raise ValueError(f"{key!r} is not a setting; the settings are {listed(_KEYS)}.")
+        kind, example, parse = _KEYS[key]
+        try:
+            values[key] = parse(msgspec.convert(value, kind))
+        except msgspec.ValidationError:
+            raise ValueError(f"{key} must be {example}.") from None
+        except ValueError as error:
+            raise ValueError(f"in {key}, {error}") from None
+    return Settings(**values)
+
+
+def load(data: bytes, path: str) -> Settings:
+    import tomlkit
+    from tomlkit.exceptions import TOMLKitError
+
+    try:
+        return _convert(tomlkit.parse(_decode(data)).unwrap())
+    except (TOMLKitError, ValueError, RecursionError) as error:
+        raise Problem("settings-invalid", path=path, reason=str(error).rstrip(".")) from None
+
+
+def dump(settings: Settings, data: bytes | None) -> bytes:
+    """The file `data`, which must load, with these settings. Comments, layout and encoding stay."""
+    import tomlkit
+
+    text = _NEW_FILE if data is None else _decode(data)
+    document = tomlkit.parse(text)
+    before = _convert(document.unwrap())
+    if data is not None and before == settings:
+        return data
+    document.setdefault("format", FORMAT)
+    for key in _KEYS:
+        value = getattr(settings, key)
+        if value == getattr(before, key) and not (data is None and key in ("peers", "ports")):
+            continue
+        if not isinstance(value, tuple):
+            document[key] = value
+            continue
+        items = [str(item) if key == "peers" else item for item in value]
+        array = document.setdefault(key, tomlkit.array())
+        for index in reversed(range(len(array))):  # item by item, which keeps the comments inside a list
+            if array[index] not in items:
+                del array[index]
+        array.extend([item for item in items if item not in array])
+    result = tomlkit.dumps(document)
+    if "\r\n" in text:
+        result = re.sub(r"(?<!\r)\n", "\r\n", result)
+    mark, codec = _encoding(data or b"")
+    return mark + result.encode(codec, "surrogateescape")

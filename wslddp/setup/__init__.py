@@ -1,0 +1,1 @@
+"""Setup, refresh and undo are one reconcile: observe, choose a target, plan the difference, apply, observe again."""

@@ -1,0 +1,84 @@
+"""Carry a plan out, and read the PC again."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from wslddp.findings import Finding, Problem, finding
+from wslddp.linux import facts as linux_facts
+from wslddp.linux import runner
+from wslddp.setup import plan as plans
+from wslddp.setup.change import Change, RunHook, WindowsOp
+from wslddp.setup.plan import Plan
+from wslddp.setup.state import State, observe_rest
+from wslddp.transport.pc import Pc
+from wslddp.windows import powershell
+
+# A lock on a folder that is always there leaves no file behind, and ends with its holder.
+_LOCK = "exec 9</var/lib; if flock -n 9; then echo held; cat; elif [ $? = 1 ]; then echo busy; fi"
+
+
+@dataclass(frozen=True)
+class Applied:
+    state: State  # afterwards
+    done: list[Change]
+    failure: Finding | None = None
+
+
+@contextmanager
+def exclusively(pc: Pc) -> Iterator[None]:
+    with pc.linux.holding(["sh", "-c", _LOCK]) as answer:
+        if answer == b"busy\n":
+            raise Problem("already-running")
+        yield
+
+
+def _failed(state: State, reason: str) -> Finding:
+    return finding("change-failed", state.name, reason=reason.rstrip("."))
+
+
+def _on_linux(pc: Pc, state: State, changes: list[Change]) -> Applied:
+    if not changes:
+        return Applied(state, [])
+    done, reason = runner.run(pc.linux, [c.action for c in changes if not isinstance(c.action, WindowsOp)])
+    after = replace(state, linux=linux_facts.read(pc.linux))
+    return Applied(after, [c for c in changes if c.action in done], _failed(state, reason) if reason else None)
+
+
+def apply(pc: Pc, state: State, changes: list[Change]) -> Applied:
+    """Windows goes first and root is checked before it, so a declined prompt or a wrong password changes nothing."""
+    on_linux = [change for change in changes if change.side == "linux"]
+    if on_linux:
+        pc.linux.require_root()
+    done: list[Change] = []
+    on_windows = sorted((change for change in changes if change.side == "windows"), key=lambda c: not c.elevated)
+    if on_windows and pc.windows:
+        batch = [{"op": c.action.op, **c.action.fields} for c in on_windows if isinstance(c.action, WindowsOp)]
+        outcome, windows = powershell.call(pc.windows, changes=batch)
+        state, done = replace(state, windows=windows), on_windows[: outcome.done]
+        if outcome.declined:
+            return Applied(state, done, finding("uac-declined", state.name))
+        if outcome.failure:
+            return Applied(state, done, _failed(state, f"Windows said: {outcome.failure}"))
+    applied = _on_linux(pc, state, on_linux)
+    return replace(applied, done=done + applied.done)
+
+
+def refresh(pc: Pc, state: State) -> tuple[Applied, Plan]:
+    """Mend drift with no UAC prompt: the scheduled task does Windows' part. Also returns what is left to do."""
+    plan = plans.for_refresh(state)
+    drift = [change for change in plan.changes if change.kind == "drift"]
+    if plan.restart or not drift:
+        return Applied(state, []), plan
+    on_windows = [change for change in drift if change.side == "windows"]
+    on_linux = [change for change in drift if change.side == "linux"]
+    if on_linux:
+        pc.linux.require_root()
+    reason = ""
+    if on_windows:
+        reason = runner.run(pc.linux, [RunHook(("forward",), root=False)])[1]
+        state = replace(observe_rest(pc, state, ()), answers=state.answers)
+    applied = _on_linux(pc, state, on_linux)
+    left = plans.for_refresh(applied.state)
+    done = [change for change in drift if change not in left.changes]
+    return Applied(applied.state, done, _failed(state, reason) if reason else applied.failure), left

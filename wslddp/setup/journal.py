@@ -1,0 +1,136 @@
+"""What setup stores. Released formats must keep opening: add fields with defaults, and migrate anything else."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import msgspec
+
+from wslddp.findings import Problem
+from wslddp.network import Adapter
+from wslddp.settings import Peer, Settings
+from wslddp.windows.facts import Forward, Record, Rule
+
+FORMAT = 1
+
+
+class Edit(Record, frozen=True):
+    """One of the user's files: what it was (None for no file), and every version that we have set out to write."""
+
+    original: bytes | None
+    written: tuple[bytes, ...] = ()
+
+
+def reverted(current: bytes | None, edit: Edit | None, unpick: Callable[[bytes], bytes]) -> bytes | None:
+    """The file without our edit: the saved original or, if someone has edited it since, what `unpick` leaves."""
+    if current is None or (edit and current == edit.original):
+        return current
+    return edit.original if edit and current in edit.written else unpick(current)
+
+
+def recorded(current: bytes | None, new: bytes, edit: Edit | None, unpick: Callable[[bytes], bytes]) -> Edit:
+    """The record to store before `new` replaces `current`."""
+    original = reverted(current, edit, unpick)
+    earlier = edit.written if edit and edit.original == original else ()
+    return Edit(original, tuple(dict.fromkeys([*earlier, new])))
+
+
+class Network(Record, frozen=True):
+    """The network that was set up. On any other, nothing is opened."""
+
+    name: str
+    subnet: str
+    interface: str
+
+    def holds(self, adapter: Adapter) -> bool:
+        return not adapter.wsl and adapter.network == self.name and str(adapter.subnet) == self.subnet
+
+    def __str__(self) -> str:
+        return f"'{self.name}', {self.subnet}" if self.name else self.subnet
+
+
+class Target(Record, frozen=True):
+    """The wanted state, with every choice made."""
+
+    mode: str  # nat, mirrored or linux
+    settings: Settings
+    network: Network
+    peers: tuple[Peer, ...]  # each with its address
+    ports: tuple[int, ...]  # for rendezvous
+    range: str = ""  # the pinned block, in NAT mode
+
+    @property
+    def admitted(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(peer.address for peer in self.peers)) or (self.network.subnet,)
+
+
+class LinuxJournal(Record, frozen=True):
+    format: int
+    target: Target
+    wsl_conf: Edit | None = None
+    settings: dict[str, Edit] = {}  # by path, since each account has its own
+    made_folders: tuple[str, ...] = ()
+
+
+class Restart(Record, frozen=True):
+    """A mode that WSL was asked for, and the boot that was running then. A later boot shows WSL's answer."""
+
+    mode: str
+    boot_id: str
+
+
+class UserJournal(Record, frozen=True):
+    """On Windows, in the owner's profile."""
+
+    format: int = FORMAT
+    wslconfig: Edit | None = None
+    asked: Restart | None = None
+    mirrored_failed: bool = False
+
+
+class ForwardSet(Record, frozen=True):
+    address: str
+    guest: str
+    ports: tuple[str, ...]
+
+
+class AdminJournal(Record, frozen=True):
+    """In Program Files. The PowerShell module writes it."""
+
+    format: int = FORMAT
+    forwards: tuple[ForwardSet, ...] = ()
+    taken_over: tuple[Forward, ...] = ()
+    rules: tuple[Rule, ...] = ()
+
+
+class Config(Record, frozen=True):
+    """In Program Files: what the scheduled task works from, and whose set-up this is."""
+
+    format: int
+    mode: str
+    distro: str
+    address_file: str
+    network: Network
+    open: tuple[str, ...]
+    peers: tuple[str, ...]
+    ports: tuple[int, ...]
+
+
+class _Versioned(msgspec.Struct):
+    format: int
+
+
+Stored = TypeVar("Stored", LinuxJournal, UserJournal, AdminJournal, Config)
+
+
+def load(data: bytes | None, kind: type[Stored], path: str) -> Stored | None:
+    """None for a missing or damaged file."""
+    try:
+        if msgspec.json.decode(data or b"", type=_Versioned).format > FORMAT:
+            raise Problem("newer-format", path=path)
+        return msgspec.json.decode(data or b"", type=kind)
+    except ValueError:
+        return None
+
+
+def dump(stored: Stored) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(stored)) + b"\n"

@@ -1,0 +1,26 @@
+"""Words for people: lists, and other people's text made safe for a terminal."""
+
+from collections.abc import Iterable
+
+
+def printable(text: str) -> str:
+    """Show control characters as escapes, so that text cannot steer a terminal. Line ends stay."""
+    return "".join(char if char.isprintable() or char == "\n" else ascii(char)[1:-1] for char in text)
+
+
+def one_line(text: str, limit: int = 300) -> str:
+    line = printable(" ".join(text.split()))
+    return line if len(line) <= limit else line[: limit - 3] + "..."
+
+
+def listed(items: Iterable[object]) -> str:
+    """'a', 'a and b', 'a, b and c'."""
+    words = [str(item) for item in items]
+    return " and ".join([", ".join(words[:-1]), words[-1]]) if len(words) > 1 else "".join(words)
+
+
+def counted(noun: str, items: Iterable[object]) -> str:
+    """'port 1', 'ports 1 and 2-9'."""
+    words = [str(item) for item in items]
+    plural = len(words) > 1 or any("-" in word for word in words)
+    return f"{noun}{'s' if plural else ''} {listed(words)}"

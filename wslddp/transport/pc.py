@@ -1,0 +1,57 @@
+"""Find the two sides of the PC that wslddp was started on."""
+
+import os
+import re
+import shutil
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from wslddp.findings import Problem
+from wslddp.transport import Transport
+from wslddp.transport.local import Local, WindowsPrograms
+from wslddp.transport.wsl import Wsl
+
+POWERSHELL = "WindowsPowerShell/v1.0/powershell.exe"
+
+
+@dataclass(frozen=True)
+class Pc:
+    linux: Transport
+    windows: Transport | None  # None on native Linux, and in a distro that cannot see Windows' drive
+
+    def with_distro(self, distro: str) -> "Pc":
+        if self.windows is None:
+            raise Problem("distro-unreachable", distro=distro, reason="there is no WSL here")
+        return Pc(Wsl(self.windows, distro), self.windows)
+
+
+def on_windows() -> bool:
+    return sys.platform == "win32" or os.environ.get("OS") == "Windows_NT"
+
+
+def _windows_drives() -> list[str]:
+    try:
+        rows = [line.split() for line in Path("/proc/mounts").read_text(errors="replace").splitlines()]
+    except OSError:
+        return []
+    folders = [re.sub(r"\\([0-7]{3})", lambda match: chr(int(match[1], 8)), row[1]) for row in rows]
+    return [folder for folder in folders if re.fullmatch(r".*/[a-z]", folder)]
+
+
+def _find_system32() -> str | None:
+    """appendWindowsPath=false and sudo take it off PATH, and [automount] root moves the drives."""
+    candidates = [Path(root, "System32") for root in [os.environ.get("SYSTEMROOT")] if root]
+    candidates += [Path(found).parents[2] for found in [shutil.which("powershell.exe")] if found and "v1.0" in found]
+    candidates += [Path(drive, "Windows", "System32") for drive in _windows_drives()]
+    return next((str(folder) for folder in candidates if os.path.isfile(folder / POWERSHELL)), None)
+
+
+def this_pc(distro: str = "") -> Pc:
+    system32 = _find_system32() if on_windows() or shutil.which("wslpath") else None
+    pc = Pc(Local(), WindowsPrograms(system32) if system32 else None)
+    if on_windows() and pc.windows is None:
+        raise Problem("no-answer", program="Windows PowerShell", reason="powershell.exe was not found")
+    if on_windows() or distro.lower() not in ("", os.environ.get("WSL_DISTRO_NAME", "").lower()):
+        return pc.with_distro(distro)
+    return pc

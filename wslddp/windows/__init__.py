@@ -1,0 +1,1 @@
+"""The Windows side: its facts, its changes and .wslconfig."""
