@@ -23,7 +23,9 @@ class Finding:
     evidence: str = ""
 
 
-def finding(code: str, pc: str, /, *, severity: Severity | None = None, evidence: str = "", **values: object) -> Finding:
+def finding(
+    code: str, pc: str, /, *, severity: Severity | None = None, evidence: str = "", **values: object
+) -> Finding:
     """Fill in a catalogue entry. Values may come from users and peers, so each is cut to one printable line."""
     kind = CATALOGUE[code]
     safe = {key: one_line(str(value), 600) for key, value in {**values, "pc": pc}.items()}
@@ -35,7 +37,7 @@ class Problem(Exception):
     """An error on this PC that ends the command."""
 
     def __init__(self, code: str, /, **values: object) -> None:
-        self.finding = finding(code, "", severity="error", evidence="", **values)
+        self.finding = finding(code, "", severity="error", evidence="", **{"command": "wslddp", **values})
         super().__init__(self.finding.summary)
 
     def on(self, pc: str) -> Finding:

@@ -3,7 +3,8 @@
 from wslddp.findings.kind import Kind
 
 KINDS = {
-    "bad-usage": Kind("error", "{reason}", "See `wslddp {command} --help`."),
+    "bad-usage": Kind("error", "{reason}", "See `{command} --help`."),
+    "interrupted": Kind("error", "The command was interrupted.", "Run it again. Setup and undo go on from here."),
     "settings-invalid": Kind(
         "error",
         "The settings file {path} cannot be used: {reason}.",

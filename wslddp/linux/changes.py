@@ -6,7 +6,18 @@ from msgspec.structs import replace
 
 from wslddp import settings as settings_file
 from wslddp.findings import Problem
-from wslddp.linux import BOOT_CONF, FOLDERS, HOOK, JOURNAL, LAST_ADDRESS, OWN_INTERFACE, WSL_CONF, hosts, script, wslconf
+from wslddp.linux import (
+    BOOT_CONF,
+    FOLDERS,
+    HOOK,
+    JOURNAL,
+    LAST_ADDRESS,
+    OWN_INTERFACE,
+    WSL_CONF,
+    hosts,
+    script,
+    wslconf,
+)
 from wslddp.network import Adapter
 from wslddp.setup import journal, portmap
 from wslddp.setup.change import Change, RemoveFolders, RunHook, WriteFile
@@ -48,7 +59,9 @@ def _live_differences(state: State, target: Target, lan: Adapter) -> Iterator[tu
             yield "nft-table", f"Steer forwarded ports to {lan.address}, and hold early callers (nft table 'wslddp')"
     elif linux.own_address is not None:
         yield "address", f"Remove {OWN_INTERFACE}, our nft table and the pinned port range"
-    names = dict.fromkeys(_own_names(state), lan.address) | {peer.name: peer.address for peer in target.peers if peer.name}
+    names = dict.fromkeys(_own_names(state), lan.address) | {
+        peer.name: peer.address for peer in target.peers if peer.name
+    }
     if not hosts.maps_exactly(linux.files.get("hosts"), names):
         yield "hosts", f"Map {listed(f'{name} to {address}' for name, address in names.items())} in /etc/hosts"
     holders = [adapter.name for adapter in linux.adapters if adapter.address == lan.address]
@@ -83,7 +96,9 @@ def to_target(state: State, target: Target, lan: Adapter) -> Iterator[Change]:
             wsl_conf = wslconf.with_hook(old_wsl_conf or b"")
         except ValueError as error:
             raise Problem("config-unsafe", path=WSL_CONF, reason=error) from None
-        record = replace(record, wsl_conf=journal.recorded(old_wsl_conf, wsl_conf, record.wsl_conf, wslconf.without_hook))
+        record = replace(
+            record, wsl_conf=journal.recorded(old_wsl_conf, wsl_conf, record.wsl_conf, wslconf.without_hook)
+        )
 
     path, old_settings = linux.settings_path, files.get("settings")
     settings = settings_file.dump(target.settings, old_settings)
@@ -99,7 +114,9 @@ def to_target(state: State, target: Target, lan: Adapter) -> Iterator[Change]:
         write = WriteFile(path, settings, old_settings, root=False)
         yield Change("settings", f"Save your settings in {path}", write, "record")
     if (conf := _boot_conf(state, target)) != files.get("boot_conf"):
-        yield Change("config", f"Keep the names and ports in {BOOT_CONF}", WriteFile(BOOT_CONF, conf, files.get("boot_conf")))
+        yield Change(
+            "config", f"Keep the names and ports in {BOOT_CONF}", WriteFile(BOOT_CONF, conf, files.get("boot_conf"))
+        )
     live = state.live_mode == target.mode
     if not live and (address := f"{lan.address}\n".encode()) != files.get("last_address"):
         write = WriteFile(LAST_ADDRESS, address, files.get("last_address"))

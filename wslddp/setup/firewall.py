@@ -17,13 +17,18 @@ def linux_command(firewall: str, remotes: tuple[str, ...]) -> str:
     """Kernel-chosen ports are half of all ports, so this admits the peers on TCP as a whole."""
     if firewall == "ufw":
         return " && ".join(f"sudo ufw allow proto tcp from {remote}" for remote in remotes)
-    rules = [f"--add-rich-rule='rule family=ipv4 source address={remote} protocol value=tcp accept'" for remote in remotes]
+    rules = [
+        f"--add-rich-rule='rule family=ipv4 source address={remote} protocol value=tcp accept'" for remote in remotes
+    ]
     return f"sudo firewall-cmd --permanent {' '.join(rules)} && sudo firewall-cmd --reload"
 
 
 def _disable_command(rule: Rule) -> str:
     """PowerShell ends a quoted string at typographic quotes too, and reads wildcards in the name."""
-    escaped = "".join(char * 2 if char in "'\u2018\u2019\u201a\u201b" else f"`{char}" if char in "*?[]`" else char for char in rule.name)
+    escaped = "".join(
+        char * 2 if char in "'\u2018\u2019\u201a\u201b" else f"`{char}" if char in "*?[]`" else char
+        for char in rule.name
+    )
     return f"Disable-NetFirewall{'HyperV' if rule.kind == 'hyperv' else ''}Rule -DisplayName '{escaped}'"
 
 

@@ -67,7 +67,7 @@ class LinuxJournal(Record, frozen=True):
     format: int
     target: Target
     wsl_conf: Edit | None = None
-    settings: dict[str, Edit] = {}  # by path, since each account has its own
+    settings: dict[str, Edit] = msgspec.field(default_factory=dict)  # by path, since each account has its own
     made_folders: tuple[str, ...] = ()
 
 

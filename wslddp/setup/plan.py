@@ -96,7 +96,9 @@ def for_refresh(state: State) -> Plan:
     plan = _to_target(state, target, ModeChoice(target.mode, "setup chose it"))
     changes = [change for change in plan.changes if change.kind != "record"]
     moved = targets.moved_peers(state, target) if plan.lan else []
-    return replace(plan, changes=changes, findings=moved + [item for item in plan.findings if item.code != "side-effect"])
+    return replace(
+        plan, changes=changes, findings=moved + [item for item in plan.findings if item.code != "side-effect"]
+    )
 
 
 def for_status(state: State) -> Plan:
@@ -110,7 +112,9 @@ def for_status(state: State) -> Plan:
         moved = targets.moved_peers(state, state.journal.target)
     plan = for_setup(state, state.settings)
     changes = [change for change in plan.changes if change.kind != "record" or state.journal is None]
-    return replace(plan, changes=changes, findings=moved + [item for item in plan.findings if item.code != "side-effect"])
+    return replace(
+        plan, changes=changes, findings=moved + [item for item in plan.findings if item.code != "side-effect"]
+    )
 
 
 def _lost_journals(state: State) -> list[Finding]:
@@ -129,3 +133,12 @@ def for_undo(state: State) -> Plan:
         effect = f"WSL stays in {state.live_mode} mode until it restarts. `wsl.exe --shutdown` does that now."
         findings.append(finding("side-effect", state.name, effect=effect))
     return Plan(changes, findings)
+
+
+def drift(state: State, plan: Plan, *, mended: bool = False) -> list[Finding]:
+    """A plan that is not empty, as a finding. `mended` says that refresh has already done what it can."""
+    if not plan.changes:
+        return []
+    simple = not mended and all(change.kind == "drift" for change in plan.changes)
+    words = "; ".join(change.summary[0].lower() + change.summary[1:] for change in plan.changes)
+    return [finding("drift", state.name, changes=words, command="refresh" if simple else "setup")]

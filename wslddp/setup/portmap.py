@@ -72,7 +72,7 @@ def choose_ports(state: State, settings: Settings, mode: str) -> tuple[tuple[int
 def choose_range(state: State, settings: Settings) -> str:
     """The block for kernel-chosen ports in NAT mode: the user's, the one in use, or the first that is clear."""
     obstacles = _obstacles(state, "nat", ())
-    obstacles.update({port: "it is a rendezvous port" for port in rendezvous_ports(settings.ports)})
+    obstacles.update(dict.fromkeys(rendezvous_ports(settings.ports), "it is a rendezvous port"))
     if settings.range:
         if clash := expand([settings.range]) & obstacles.keys():
             fix = "Choose another --range, or `--range auto`."

@@ -63,7 +63,11 @@ class State:
     @cached_property
     def admin_journal(self) -> AdminJournal | None:
         windows = self.windows
-        return journal.load(windows.files.journal, AdminJournal, f"{windows.paths.folder}\\journal.json") if windows else None
+        return (
+            journal.load(windows.files.journal, AdminJournal, f"{windows.paths.folder}\\journal.json")
+            if windows
+            else None
+        )
 
     @cached_property
     def config(self) -> Config | None:
@@ -137,8 +141,8 @@ def _names(peers: Iterable[Peer]) -> list[str]:
     return [peer.name for peer in peers if not peer.address]
 
 
-def observe_linux(pc: Pc, distro: str = "") -> State:
-    return State(linux_facts.read(pc.linux, distro))
+def observe_linux(pc: Pc) -> State:
+    return State(linux_facts.read(pc.linux, pc.distro or ""))
 
 
 def observe_rest(pc: Pc, state: State, peers: Iterable[Peer] | None = None) -> State:

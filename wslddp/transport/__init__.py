@@ -42,11 +42,15 @@ class Transport(ABC):
         """Make sure, before anything is changed, that `root=True` will work. It may ask for a password."""
         return
 
-    def run(self, argv: Sequence[str], stdin: bytes = b"", *, root: bool = False, timeout: float | None = 200) -> Result:
+    def run(
+        self, argv: Sequence[str], stdin: bytes = b"", *, root: bool = False, timeout: float | None = 200
+    ) -> Result:
         command = self.command(argv, root=root)
         log.info("running %s", one_line(shlex.join(command), 200))
         try:
-            done = subprocess.run(command, input=stdin, capture_output=True, cwd=self.cwd, env=self.env, timeout=timeout)
+            done = subprocess.run(
+                command, input=stdin, capture_output=True, cwd=self.cwd, env=self.env, timeout=timeout
+            )
         except subprocess.TimeoutExpired:
             raise Problem("no-answer", program=command[0], reason=f"it did not end in {timeout} s") from None
         return Result(done.returncode, done.stdout, done.stderr)

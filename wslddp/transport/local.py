@@ -23,7 +23,9 @@ class Local(Transport):
             return
         if not shutil.which("sudo"):
             raise Problem("no-sudo", reason="sudo is not installed")
-        done = subprocess.run(["sudo", "true"], stdin=subprocess.DEVNULL, capture_output=True)  # it asks on the terminal
+        done = subprocess.run(
+            ["sudo", "true"], stdin=subprocess.DEVNULL, capture_output=True
+        )  # it asks on the terminal
         if done.returncode:
             raise Problem("no-sudo", reason=one_line(done.stderr.decode(errors="replace")).rstrip("."))
 

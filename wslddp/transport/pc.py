@@ -19,11 +19,17 @@ POWERSHELL = "WindowsPowerShell/v1.0/powershell.exe"
 class Pc:
     linux: Transport
     windows: Transport | None  # None on native Linux, and in a distro that cannot see Windows' drive
+    distro: str | None = None  # the one that is reached through wsl.exe; empty for the default one
+
+    @property
+    def any_distro(self) -> bool:
+        """The user is on Windows and has named no distro."""
+        return self.distro == ""
 
     def with_distro(self, distro: str) -> "Pc":
         if self.windows is None:
             raise Problem("distro-unreachable", distro=distro, reason="there is no WSL here")
-        return Pc(Wsl(self.windows, distro), self.windows)
+        return Pc(Wsl(self.windows, distro), self.windows, distro)
 
 
 def on_windows() -> bool:

@@ -51,7 +51,9 @@ def _set_rule(state: State, target: Target, lan: Adapter) -> Iterator[Change]:
     same = [rule for rule in state.own_rules if essence(rule) == essence(wanted)]
     if not same or not same[0].enabled:
         summary = f"Allow TCP {counted('port', wanted.ports)} from {listed(wanted.remote)} ({_FIREWALLS[kind]})"
-        yield _change("firewall-rule", summary, "set-rule", "drift" if same and kind == "host" else "setup", rule=wanted)
+        yield _change(
+            "firewall-rule", summary, "set-rule", "drift" if same and kind == "host" else "setup", rule=wanted
+        )
 
 
 def _claims(state: State) -> Iterator[Change]:
@@ -127,7 +129,9 @@ def _wslconfig(state: State, windows: WindowsFacts, choice: ModeChoice) -> Itera
             new = journal.reverted(current, edit, lambda data: _unpick(data, edit))
             if wslconfig.read(new or b"").get(wslconfig.MODE_KEY, "nat") != choice.mode:
                 new = wslconfig.with_networking_mode(current or b"", choice.mode)
-                record = replace(record, wslconfig=journal.recorded(current, new, edit, lambda data: _unpick(data, edit)))
+                record = replace(
+                    record, wslconfig=journal.recorded(current, new, edit, lambda data: _unpick(data, edit))
+                )
     except ValueError as error:
         raise Problem("config-unsafe", path=windows.paths.wslconfig, reason=error) from None
     if state.live_mode != choice.mode:
@@ -148,7 +152,9 @@ def _guest_address(windows: WindowsFacts, content: bytes | None) -> Iterator[Cha
         yield _file("address", f"{verb} {windows.paths.address}", content, None)
 
 
-def to_target(state: State, windows: WindowsFacts, target: Target, lan: Adapter, choice: ModeChoice) -> Iterator[Change]:
+def to_target(
+    state: State, windows: WindowsFacts, target: Target, lan: Adapter, choice: ModeChoice
+) -> Iterator[Change]:
     nat = target.mode == "nat"
     config = Config(
         journal.FORMAT,

@@ -91,7 +91,7 @@ class WindowsFacts(Record, frozen=True):
     wsl_version: tuple[str, ...] = ()
     wsl_list: tuple[str, ...] = ()
     adapters: tuple[Adapter, ...] = ()
-    resolved: dict[str, list[str]] = {}
+    resolved: dict[str, list[str]] = msgspec.field(default_factory=dict)
     forwards: tuple[Forward, ...] = ()
     listeners: tuple[Listener, ...] = ()
     excluded: tuple[str, ...] = ()

@@ -60,7 +60,9 @@ def call(
     loader = base64.b64encode(_LOADER.encode("utf-16-le")).decode()
     try:
         # A UAC prompt waits for a person.
-        result = windows.run([POWERSHELL, *_ARGUMENTS, loader], base64.b64encode(request), timeout=None if batch else 200)
+        result = windows.run(
+            [POWERSHELL, *_ARGUMENTS, loader], base64.b64encode(request), timeout=None if batch else 200
+        )
     except OSError as error:
         raise Problem("interop-off", reason=f"powershell.exe: {error.strerror}") from None
     line = re.search(rb"^wslddp:([A-Za-z0-9+/=]+)\r?$", result.stdout, re.MULTILINE)

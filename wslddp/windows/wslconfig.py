@@ -10,7 +10,9 @@ MODE_KEY = "wsl2.networkingmode"
 MODES = ("nat", "mirrored", "bridged", "none", "consomme", "virtioproxy")
 
 # Each of these is one key, whichever of the two sections it stands in.
-_SHARED = {f"experimental.{name}": f"wsl2.{name}" for name in ("networkingmode", "dnstunneling", "firewall", "autoproxy")}
+_SHARED = {
+    f"experimental.{name}": f"wsl2.{name}" for name in ("networkingmode", "dnstunneling", "firewall", "autoproxy")
+}
 _KNOWN = {
     MODE_KEY: one_of(*MODES),
     **keys("wsl2", size, "memory swap defaultVhdSize"),

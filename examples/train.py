@@ -1,0 +1,81 @@
+"""A small DistributedDataParallel job: fit a curve, on every GPU of every PC or else on their CPUs.
+
+    torchrun [OPTIONS] train.py EPOCHS SAVE_EVERY
+
+Each rank ends by printing a fingerprint of its weights. Equal fingerprints show that the PCs trained one model.
+"""
+
+import argparse
+import hashlib
+import os
+import socket
+import sys
+
+import torch
+import torch.distributed as dist
+from torch.nn.parallel import DistributedDataParallel
+from torch.utils.data import DataLoader, DistributedSampler, TensorDataset
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("must be at least 1")
+    return int(text)
+
+
+def say(text: str) -> None:
+    # One write, so that the lines of ranks on one PC do not run into each other.
+    sys.stdout.write(f"[{socket.gethostname()}, rank {dist.get_rank()} of {dist.get_world_size()}] {text}\n")
+    sys.stdout.flush()
+
+
+def train(epochs: int, save_every: int, snapshot: str, device: torch.device) -> None:
+    points = torch.rand(1024, 2, generator=torch.Generator().manual_seed(0)) * 2 - 1
+    data = TensorDataset(points, torch.sin(3 * points[:, :1]) * points[:, 1:])
+    sampler = DistributedSampler(data)  # gives each rank its own share
+    network = torch.nn.Sequential(torch.nn.Linear(2, 64), torch.nn.Tanh(), torch.nn.Linear(64, 1)).to(device)
+    model = DistributedDataParallel(network)  # copies rank 0's weights to all, and averages the gradients
+
+    for epoch in range(1, epochs + 1):
+        sampler.set_epoch(epoch)
+        losses = []
+        for inputs, targets in DataLoader(data, batch_size=32, sampler=sampler):
+            loss = torch.nn.functional.mse_loss(model(inputs.to(device)), targets.to(device))
+            model.zero_grad()
+            loss.backward()
+            with torch.no_grad():
+                for weight in model.parameters():
+                    weight -= 0.1 * weight.grad
+            losses.append(loss.item())
+        say(f"epoch {epoch}: loss {sum(losses) / len(losses):.4f}")
+        if epoch % save_every == 0 and dist.get_rank() == 0:
+            torch.save({"epoch": epoch, "weights": network.state_dict()}, snapshot)
+            say(f"saved {snapshot}")
+
+    weights = torch.cat([weight.detach().flatten() for weight in network.parameters()]).tolist()
+    say(f"weights {hashlib.sha256(repr(weights).encode()).hexdigest()[:16]}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="A small DistributedDataParallel job.")
+    parser.add_argument("epochs", type=positive)
+    parser.add_argument("save_every", type=positive, help="save a snapshot after every this many epochs")
+    parser.add_argument("--snapshot", default="snapshot.pt", help="where rank 0 saves it")
+    arguments = parser.parse_args()
+    if "LOCAL_RANK" not in os.environ:
+        parser.error("start this with torchrun or `wslddp run`")
+
+    device = torch.device("cpu")
+    if torch.cuda.is_available():
+        device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
+        torch.cuda.set_device(device)
+    dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
+    train(arguments.epochs, arguments.save_every, arguments.snapshot, device)
+    dist.barrier()
+    dist.destroy_process_group()
+    # gloo's threads now and then abort Python's own shutdown, which leaves the other PCs' torchrun waiting.
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,52 @@
+"""The command line. Commands import what they need when they run, which keeps `--help` quick."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from wslddp import __version__
+from wslddp.cli import refresh, setup, status, undo
+
+app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)
+for _command in (setup.setup, status.status, refresh.refresh, undo.undo):
+    app.command()(_command)
+
+
+def _version(wanted: bool) -> None:
+    if wanted:
+        print(f"wslddp {__version__}")
+        raise typer.Exit
+
+
+@app.callback(context_settings={"help_option_names": ["-h", "--help"]})
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_version, help="Show the version.")] = False,
+    verbose: Annotated[bool, typer.Option("--verbose", help="Show each command that wslddp runs.")] = False,
+) -> None:
+    """Train one PyTorch model across Windows PCs, from WSL2.
+
+    Run `wslddp setup --peer OTHER` on each PC, then `wslddp verify` on both, then your own torchrun command.
+    """
+    if verbose:
+        import logging
+
+        logging.getLogger("wslddp").addHandler(logging.StreamHandler())
+        logging.getLogger("wslddp").setLevel(logging.INFO)
+
+
+def main() -> None:
+    arguments = sys.argv[1:]
+    try:
+        sys.exit(app(arguments or ["--help"], prog_name="wslddp", standalone_mode=False))
+    except Exception as error:
+        # Its class is click's in older releases of typer, and a private copy in newer ones.
+        if not isinstance(error, typer.BadParameter.__mro__[1]):
+            raise
+        from wslddp.cli.screen import Screen
+        from wslddp.findings import Problem
+
+        commands = {command.callback.__name__ for command in app.registered_commands if command.callback}
+        command = next((word for word in arguments if word in commands), "")
+        reason = getattr(error, "format_message", error.__str__)()
+        sys.exit(Screen(command, "--json" in arguments).fail(Problem("bad-usage", reason=reason)))

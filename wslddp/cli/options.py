@@ -1,0 +1,25 @@
+"""Options that several commands share."""
+
+from typing import Annotated
+
+import typer
+
+Peers = Annotated[
+    list[str] | None,
+    typer.Option("--peer", metavar="PC", help="Another PC: NAME, ADDRESS or NAME=ADDRESS. Repeat it for each."),
+]
+Ports = Annotated[
+    list[int] | None,
+    typer.Option("--port", metavar="PORT", help="The rendezvous port of your torchrun command, if not its default."),
+]
+Distro = Annotated[
+    str, typer.Option("--distro", metavar="NAME", help="The WSL distro, if not this one or the default one.")
+]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Carry the plan out without asking.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the plan and change nothing.")]
+Timeout = Annotated[float, typer.Option("--timeout", metavar="SECONDS", help="How long to wait for the peers.")]
+Python = Annotated[
+    str,
+    typer.Option("--python", metavar="PATH", help="The Python that you train with. Default: the one that has torch."),
+]

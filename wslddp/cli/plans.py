@@ -1,0 +1,89 @@
+"""Show a plan, ask once, and carry it out: the part that setup, refresh, status and undo share."""
+
+from collections.abc import Iterable
+
+from wslddp.cli.screen import Screen
+from wslddp.findings import Finding, Problem
+from wslddp.setup import apply
+from wslddp.setup.change import Change
+from wslddp.setup.plan import Plan
+from wslddp.setup.state import State
+from wslddp.transport.pc import Pc
+
+_MODES = {"nat": "NAT", "mirrored": "mirrored", "linux": "Linux"}
+
+
+def rows(changes: Iterable[Change], done: Iterable[Change] = ()) -> list[dict[str, object]]:
+    """The changes as they stand in the JSON."""
+    finished = list(done)
+    return [
+        {"side": c.side, "what": c.what, "summary": c.summary, "elevated": c.elevated, "done": c in finished}
+        for c in changes
+    ]
+
+
+def fields(state: State, plan: Plan) -> dict[str, object]:
+    """What the JSON says about a PC and its target."""
+    target = plan.target
+    return {
+        "pc": state.name,
+        "mode": target.mode if target else None,
+        "address": plan.lan.address if plan.lan else None,
+        "peers": [{"name": peer.name, "address": peer.address} for peer in (target.peers if target else ())],
+        "ports": list(target.ports) if target else [],
+        "range": (target.range or state.linux.port_range) if target else None,
+    }
+
+
+def show_target(screen: Screen, state: State, plan: Plan) -> None:
+    if plan.target is None:
+        return
+    target = plan.target
+    peers = ", ".join(f"{peer.name} ({peer.address})" if peer.name else peer.address for peer in target.peers)
+    pinned = f"; {target.range} for the rest" if target.range else ""
+    for label, value in (
+        ("This PC", f"{state.name}, {plan.lan.address} on {plan.lan.name}" if plan.lan else state.name),
+        ("Mode", f"{_MODES[target.mode]}, because {plan.reason}"),
+        ("Peers", peers or "none named"),
+        ("Ports", f"{', '.join(map(str, target.ports))} for rendezvous{pinned}"),
+    ):
+        screen.say(value, lead=f"{label:<9}", style="bold", hang=9)
+
+
+def show_changes(screen: Screen, state: State, changes: list[Change]) -> None:
+    linux = f"In the distro {state.linux.distro}" if state.linux.wsl else "On this PC"
+    for heading, group in (
+        ("On Windows, as administrator (one UAC prompt)", [c for c in changes if c.elevated]),
+        ("On Windows, in your profile", [c for c in changes if c.side == "windows" and not c.elevated]),
+        (linux, [c for c in changes if c.side == "linux"]),
+    ):
+        if group:
+            screen.say()
+            screen.say(lead=f"{heading}:", style="bold")
+        for change in group:
+            screen.say(f"- {change.summary}", indent=2, hang=2)
+
+
+def require_consent(screen: Screen, yes: bool) -> None:
+    screen.say()
+    if not yes and not screen.confirm("Make these changes?"):
+        raise Problem("not-confirmed")
+
+
+def carry_out(screen: Screen, pc: Pc, state: State, plan: Plan) -> State:
+    """Returns the state afterwards. A failure ends the command."""
+    if any(change.elevated for change in plan.changes):
+        screen.say("Windows may ask for permission now. The prompt can hide in the taskbar.")
+    applied = apply.apply(pc, state, plan.changes)
+    earlier = screen.fields["changes"]
+    kept = [row for row in earlier if row["done"]] if isinstance(earlier, list) else []
+    screen.fields["changes"] = kept + rows(plan.changes, applied.done)
+    if applied.failure:
+        screen.say(f"{len(applied.done)} of {len(plan.changes)} changes were made.")
+        stop(screen, [applied.failure])
+    return applied.state
+
+
+def stop(screen: Screen, findings: list[Finding]) -> None:
+    screen.findings(findings)
+    screen.finish(findings)

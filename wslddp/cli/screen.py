@@ -1,0 +1,163 @@
+"""What every command shows: lines for a person or one JSON object, and the exit status."""
+
+import json
+import os
+import re
+import shutil
+import socket
+import sys
+import textwrap
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
+from typing import TYPE_CHECKING, NoReturn
+
+import typer
+
+from wslddp.findings import Finding, Problem, finding, has_error, ordered
+from wslddp.text import printable
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+OK, FAILED, BAD_USAGE, RESTART_NEEDED, INTERRUPTED = 0, 1, 2, 3, 130
+_STYLES = {"error": "bold red", "warning": "bold yellow", "info": "bold"}
+
+
+def _wrapped(text: str, width: int, indent: int, hang: int) -> str:
+    """Text in backquotes stays on one line, so that it can be copied."""
+    glued = re.sub(r"`[^`]*`", lambda match: match[0].replace(" ", "\0"), text)
+    wrapper = textwrap.TextWrapper(
+        width, " " * indent, " " * (indent + hang), break_long_words=False, break_on_hyphens=False
+    )
+    return wrapper.fill(glued).replace("\0", " ")
+
+
+class Screen:
+    """With `json`, standard output holds the one object, and the lines go to standard error if a person is there."""
+
+    def __init__(self, command: str, json: bool, *, stderr: bool = False) -> None:
+        self.command, self.json = command, json
+        self.pc = socket.gethostname()
+        self.fields: dict[str, object] = {"changes": []} if command in ("setup", "refresh", "undo") else {}
+        self.stream = sys.stderr if json or stderr else sys.stdout
+        self._console: Console | None = None
+        self._pending = 0  # the length of the line that `progress` has shown
+        self._muted = json and not sys.stderr.isatty()
+        if hasattr(self.stream, "reconfigure"):
+            self.stream.reconfigure(errors="replace")  # a legacy console lacks most letters
+
+    @property
+    def live(self) -> bool:
+        return self.stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+    def say(self, text: str = "", *, lead: str = "", style: str = "", indent: int = 0, hang: int = 0) -> None:
+        """One paragraph. `style` colours its `lead`."""
+        line = printable(lead + text)
+        if self.stream.isatty():
+            line = _wrapped(line, min(shutil.get_terminal_size().columns, 110) - 1, indent, hang)
+        else:
+            line = " " * indent + line
+        self._write(line, style, indent + len(lead))
+
+    def verbatim(self, text: str, indent: int = 0) -> None:
+        """A command or a table row, which is never wrapped."""
+        self._write(" " * indent + printable(text))
+
+    def _write(self, line: str, style: str = "", styled: int = 0) -> None:
+        self.progress("")
+        if self._muted:
+            return
+        if not (style and self.live):
+            print(line, file=self.stream, flush=True)
+            return
+        from rich.console import Console
+        from rich.text import Text
+
+        self._console = self._console or Console(file=self.stream, soft_wrap=True)
+        self._console.print(Text.assemble((line[:styled], style), line[styled:]))
+
+    def progress(self, text: str) -> None:
+        """A line that the next output replaces. It uses no escape sequence, so a legacy console shows it too."""
+        if self.live and (text or self._pending):
+            line = printable(text)[: shutil.get_terminal_size().columns - 1]
+            print(f"\r{' ' * self._pending}\r{line}", end="", file=self.stream, flush=True)
+            self._pending = len(line)
+
+    def findings(self, findings: Iterable[Finding]) -> None:
+        for item in ordered(findings):
+            self.say()
+            if item.severity == "info":
+                self.say(f"{item.summary} {item.remedy}".rstrip(), lead="Note: ", style=_STYLES["info"], hang=2)
+                continue
+            where = f" on {item.pc}" if item.pc else ""
+            self.say(f" [{item.code}]", lead=f"{item.severity.capitalize()}{where}", style=_STYLES[item.severity])
+            self.say(item.summary, indent=2)
+            if item.evidence:
+                self.say(item.evidence, lead="Seen: ", indent=2, hang=2)
+            self.say(item.remedy, lead="Fix: ", style="bold", indent=2, hang=2)
+
+    def ask(self, question: str) -> str:
+        """The answer; empty at the end of the input."""
+        self.progress("")
+        print(f"{question} ", end="", file=sys.stderr, flush=True)
+        answer = sys.stdin.buffer.readline().decode(errors="replace") if sys.stdin else ""
+        if not answer.endswith("\n") or not sys.stdin.isatty():
+            print(file=sys.stderr)
+        return answer.strip()
+
+    def confirm(self, question: str) -> bool:
+        return self.ask(f"{question} [y/N]").lower() in ("y", "yes")
+
+    def conclude(self, findings: Iterable[Finding], status: int | None = None) -> int:
+        """Print the JSON object, if it was asked for, and give the exit status."""
+        self.progress("")
+        found = ordered(findings)
+        status = (FAILED if has_error(found) else OK) if status is None else status
+        if self.json:
+            report = {"schema": 1, "ok": status == OK, "findings": [asdict(item) for item in found], **self.fields}
+            print(json.dumps(report, indent=2), flush=True)
+        return status
+
+    def finish(self, findings: Iterable[Finding], status: int | None = None) -> NoReturn:
+        raise typer.Exit(self.conclude(findings, status))
+
+    def fail(self, problem: Problem) -> int:
+        self.progress("")
+        self.stream, self._console = sys.stderr, None
+        if problem.finding.code != "bad-usage":
+            self.findings([problem.on(self.pc)])
+            return self.conclude([problem.on(self.pc)])
+        reason = problem.finding.summary
+        found = finding("bad-usage", self.pc, reason=reason, command=f"wslddp {self.command}".strip())
+        self.say(f"{found.summary} {found.remedy}", lead="Error: ", style=_STYLES["error"], hang=2)
+        return self.conclude([found], BAD_USAGE)
+
+
+@contextmanager
+def reporting(command: str, json: bool, *, stderr: bool = False) -> Iterator[Screen]:
+    """Turn whatever ends a command into a message and an exit status."""
+    screen = Screen(command, json, stderr=stderr)
+    try:
+        yield screen
+    except Problem as problem:
+        raise typer.Exit(screen.fail(problem)) from None
+    except KeyboardInterrupt:
+        screen.fail(Problem("interrupted"))
+        raise typer.Exit(INTERRUPTED) from None
+    except BrokenPipeError:
+        with suppress(OSError):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains again at exit
+        raise typer.Exit(FAILED) from None
+    except OSError as error:
+        problem_ = Problem("no-answer", program=error.filename or "The system", reason=error.strerror or error)
+        raise typer.Exit(screen.fail(problem_)) from None
+
+
+@contextmanager
+def usage() -> Iterator[None]:
+    """Report a ValueError from reading the command line as wrong usage."""
+    try:
+        yield
+    except ValueError as error:
+        raise Problem("bad-usage", reason=error) from None

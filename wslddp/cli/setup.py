@@ -1,0 +1,54 @@
+"""wslddp setup"""
+
+from typing import Annotated
+
+import typer
+
+from wslddp.cli import options
+
+
+def setup(
+    peer: options.Peers = None,
+    port: options.Ports = None,
+    mode: Annotated[
+        str | None, typer.Option(metavar="auto|mirrored|nat", help="WSL's networking mode. Default: auto.")
+    ] = None,
+    port_range: Annotated[
+        str | None, typer.Option("--range", metavar="FIRST-LAST", help="In NAT mode, the block of ports to forward.")
+    ] = None,
+    interface: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The adapter to use. Default: the one that reaches the peers.")
+    ] = None,
+    allow_subnet: Annotated[
+        bool, typer.Option("--allow-subnet", help="With no peer named, admit the subnet even on a Public network.")
+    ] = False,
+    distro: options.Distro = "",
+    restart: Annotated[
+        bool, typer.Option("--restart", help="Restart WSL if the mode changes. Ends every distro.")
+    ] = False,
+    dry_run: options.DryRun = False,
+    yes: options.Yes = False,
+    json: options.Json = False,
+) -> None:
+    """Prepare this PC for jobs with its peers.
+
+    Shows the plan and asks once. An option that you give replaces its saved value, and the others keep theirs: to
+    remove a peer, name those that stay. `wslddp undo` takes everything back.
+    """
+    from wslddp import settings
+    from wslddp.cli.screen import reporting, usage
+    from wslddp.cli.setup_dialogue import Dialogue
+    from wslddp.transport.pc import this_pc
+
+    with reporting("setup", json) as screen:
+        with usage():
+            wishes = {
+                "peers": settings.parse_peers(peer) if peer else None,
+                "ports": settings.parse_ports(port) if port else None,
+                "mode": None if mode is None else settings.parse_mode(mode),
+                "range": None if port_range is None else settings.parse_range(port_range),
+                "interface": None if interface is None else settings.parse_interface(interface),
+                "allow_subnet": allow_subnet or None,
+            }
+        given = {key: value for key, value in wishes.items() if value is not None}
+        Dialogue(screen, given, yes=yes, dry_run=dry_run, restart=restart).run(this_pc(distro))

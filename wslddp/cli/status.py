@@ -1,0 +1,29 @@
+"""wslddp status"""
+
+from wslddp.cli import options
+
+
+def status(distro: options.Distro = "", json: options.Json = False) -> None:
+    """Show this PC's set-up, and whether it is intact.
+
+    Changes nothing and needs no administrator rights.
+    """
+    from wslddp.cli import plans
+    from wslddp.cli.screen import RESTART_NEEDED, reporting
+    from wslddp.findings import has_error
+    from wslddp.setup.opening import opened
+    from wslddp.setup.plan import drift, for_status
+    from wslddp.transport.pc import this_pc
+
+    with reporting("status", json) as screen:
+        screen.progress("Reading this PC...")
+        with opened(this_pc(distro)) as (_, state):
+            plan = for_status(state)
+        findings = plan.findings + drift(state, plan)
+        screen.fields |= plans.fields(state, plan)
+        plans.show_target(screen, state, plan)
+        screen.findings(findings)
+        if not has_error(findings) and not plan.restart and plan.lan:
+            screen.say()
+            screen.say("The set-up is intact. `wslddp verify` tests it with the peers.")
+        screen.finish(findings, RESTART_NEEDED if plan.restart and not has_error(findings) else None)

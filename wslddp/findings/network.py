@@ -1,0 +1,3 @@
+from wslddp.findings.kind import Kind
+
+KINDS: dict[str, Kind] = {}
