@@ -1,0 +1,64 @@
+"""The process behind a request, as the supervisor sees it."""
+
+import os
+import select
+import signal
+import threading
+from contextlib import suppress
+from dataclasses import dataclass
+
+from tests.lab.place import View
+
+
+class Refused(Exception):
+    """The lab or a stand-in says no. For a cmdlet, `category` is PowerShell's."""
+
+    def __init__(self, message, category="NotSpecified"):
+        super().__init__(message)
+        self.category = category
+
+
+@dataclass
+class Caller:
+    view: View | None  # None outside the lab
+    channel: object
+    fds: list
+    cwd: str
+    env: dict
+
+    @property
+    def pc(self):
+        return self.view.place.owner.pc
+
+    @property
+    def account(self):
+        """On Windows: user, admin or system. Root in a distro has only its user's rights there."""
+        return self.view.account if self.view.place is self.pc.windows.place else "user"
+
+    def write(self, data, fd=1):
+        with suppress(BrokenPipeError), open(self.fds[fd], "wb", closefd=False) as stream:
+            stream.write(data.encode() if isinstance(data, str) else data)
+
+    def run(self, view, argv, env, cwd=None):
+        """Run a command in the caller's stead: with its streams and its signals, and no longer than it lives."""
+        try:
+            process = view.spawn(argv, env, cwd or self.cwd, self.fds)
+        except OSError as error:
+            self.write(f"{argv[0]}: {error.strerror}\n", 2)
+            return 127
+        ended, ending = os.pipe()
+        threading.Thread(target=lambda: (process.wait(), os.close(ending)), daemon=True).start()
+        while ended not in select.select([ended, self.channel], [], [])[0]:
+            number = b""
+            with suppress(ConnectionError):
+                number = self.channel.recv(1)
+            with suppress(ProcessLookupError):
+                if number and number[0] == signal.SIGTERM:
+                    process.terminate()
+                else:  # as a terminal does
+                    os.killpg(process.pid, number[0] if number else signal.SIGKILL)
+            if not number:
+                break
+        status = process.wait()
+        os.close(ended)
+        return status if status >= 0 else 128 - status

@@ -1,0 +1,215 @@
+"""What Windows' cmdlets do. profile.ps1 declares their parameters, and sends each call here."""
+
+import re
+from fnmatch import fnmatchcase
+from functools import partial
+from ipaddress import IPv4Network
+from xml.etree import ElementTree
+
+from tests.lab.caller import Refused
+from tests.lab.firewall import new_rule
+
+
+def _change(caller):
+    if caller.account == "user":
+        raise Refused("Access is denied.", "PermissionDenied")
+    caller.pc.windows.spend_change()
+
+
+def _found(rows):
+    if not rows:
+        raise Refused("No matching objects were found.", "ObjectNotFound")
+    return rows
+
+
+def _adapter_rows(describe, caller, AddressFamily=None, IncludeHidden=False):
+    return _found(
+        [
+            {"InterfaceIndex": adapter["index"], "InterfaceAlias": adapter["alias"], **row}
+            for adapter in caller.pc.windows.adapters()
+            for row in describe(adapter)
+        ]
+    )
+
+
+def _routes(adapter):
+    subnet = IPv4Network(f"{adapter['address']}/{adapter['prefix']}", strict=False)
+    prefixes = [subnet, f"{adapter['address']}/32", "224.0.0.0/4", *["0.0.0.0/0"] * adapter["default"]]
+    return [{"DestinationPrefix": str(prefix)} for prefix in prefixes]
+
+
+def _resolve(caller, Name, Type=None, QuickTimeout=False, LlmnrNetbiosOnly=False):
+    addresses = [] if LlmnrNetbiosOnly and "." in Name else caller.pc.windows.resolve(Name)
+    if not addresses:
+        raise Refused(f"{Name} : DNS name does not exist", "ResourceUnavailable")
+    return [{"Name": Name, "IPAddress": address} for address in addresses]
+
+
+def _connections(caller, State=None):
+    windows = caller.pc.windows
+    rows = [(address, port, port if port in windows.programs else 4) for address, port in windows.listeners()]
+    return _found([{"LocalAddress": address, "LocalPort": port, "OwningProcess": pid} for address, port, pid in rows])
+
+
+def _processes(caller):
+    return [{"Id": pid, "ProcessName": name} for pid, name in {4: "svchost", **caller.pc.windows.programs}.items()]
+
+
+def _cim(caller, ClassName, Namespace="root/cimv2"):
+    windows = caller.pc.windows
+    if (Namespace, ClassName) == ("root/cimv2", "Win32_OperatingSystem"):
+        return [{"BuildNumber": str(windows.build), "ProductType": 1}]
+    if (Namespace, ClassName) == ("root/SecurityCenter2", "FirewallProduct"):
+        return [{"displayName": name} for name in windows.firewall.products]
+    raise Refused("Invalid class", "MetadataError")
+
+
+def _rules(kind, caller, Name=None, DisplayName=None, PolicyStore=None, Direction=None, Enabled=None):
+    windows = caller.pc.windows
+    if windows.firewall_unreadable and caller.account == "user":
+        raise Refused("Access is denied.", "PermissionDenied")
+
+    def like(text, patterns):
+        unescaped = (re.sub(r"`(.)", r"[\1]", pattern.lower()) for pattern in patterns or ["*"])
+        return any(fnmatchcase(text.lower(), pattern) for pattern in unescaped)
+
+    rules = [
+        rule
+        for rule in windows.firewall.rules
+        if rule["kind"] == kind and like(rule["name"], Name) and like(rule["title"], DisplayName)
+        if Direction in (None, rule["direction"]) and Enabled in (None, str(rule["enabled"]))
+    ]
+    return _found(rules) if Name or DisplayName or Direction or Enabled else rules
+
+
+def _one_or_many(values):
+    return values[0] if len(values) == 1 else values
+
+
+def _get_rules(kind, caller, **query):
+    rows = []
+    for rule in _rules(kind, caller, **query):
+        row = {"Name": rule["name"], "InstanceID": rule["name"], "DisplayName": rule["title"], "Action": rule["action"]}
+        row |= {"Enabled": str(rule["enabled"]), "Direction": rule["direction"], "PolicyStoreSourceType": "Local"}
+        if kind == "hyperv":
+            row |= {"LocalPorts": _one_or_many(rule["ports"]), "RemoteAddresses": _one_or_many(rule["remote"])}
+            row |= {"Profiles": rule["profile"], "Protocol": rule["protocol"], "VMCreatorId": rule["creator"]}
+        rows.append(row if kind == "hyperv" else row | {"Profile": rule["profile"]})
+    return rows
+
+
+def _filters(describe, caller, AssociatedNetFirewallRule=None, PolicyStore=None):
+    names = AssociatedNetFirewallRule and [AssociatedNetFirewallRule["Name"]]
+    return [{"InstanceID": rule["name"], **describe(rule)} for rule in _rules("host", caller, Name=names)]
+
+
+def _new_rule(kind, caller, DisplayName, Name=None, Protocol="Any", Group=None, Enabled="True", **given):
+    firewall = caller.pc.windows.firewall
+    fields = {"LocalPort": "ports", "RemoteAddress": "remote", "Profile": "profile", "VMCreatorId": "creator"}
+    others = {fields.get(re.sub(r"(?<=[te])s$|(?<=ss)es$", "", key), key.lower()): value for key, value in given.items()}
+    if "ports" in others and Protocol not in ("TCP", "UDP"):
+        raise Refused("The protocol-specific options do not match the chosen protocol.", "InvalidArgument")
+    rule = new_rule(kind, Name or f"{{{len(firewall.rules):08X}}}", DisplayName, protocol=Protocol, **others)
+    _change(caller)
+    if any((other["kind"], other["name"]) == (kind, rule["name"]) for other in firewall.rules):
+        raise Refused("Cannot create a file when that file already exists.", "ResourceExists")
+    firewall.rules.append(rule | {"enabled": Enabled == "True"})
+    firewall.enforce()
+    return _get_rules(kind, caller, Name=[rule["name"]])
+
+
+def _edit_rules(kind, verb, caller, **query):
+    firewall = caller.pc.windows.firewall
+    rules = _rules(kind, caller, **query)
+    _change(caller)
+    for rule in rules:
+        if verb == "Remove":
+            firewall.rules.remove(rule)
+        rule["enabled"] = verb == "Enable"
+    firewall.enforce()
+
+
+def _get_profiles(caller, PolicyStore=None):
+    _rules("host", caller)
+    profiles = caller.pc.windows.firewall.profiles.items()
+    effective = PolicyStore == "ActiveStore"
+    return [{"Name": name} | (values if effective else dict.fromkeys(values, "NotConfigured")) for name, values in profiles]
+
+
+def _set_profiles(caller, Name, **values):
+    _change(caller)
+    for name in Name:
+        caller.pc.windows.firewall.profiles[name] |= values
+    caller.pc.windows.firewall.enforce()
+
+
+def _get_task(caller, TaskName, TaskPath=None):
+    windows = caller.pc.windows
+    task = windows.tasks.get(TaskName)
+    visible = task and (caller.account != "user" or windows.sid_of("user") in task["rights"])
+    return _found([{"TaskName": TaskName, "State": "Ready"}] if visible else [])
+
+
+def _register_task(caller, TaskName, Xml, TaskPath=None):
+    _change(caller)
+    ElementTree.fromstring(Xml)
+    if TaskName in caller.pc.windows.tasks:
+        raise Refused("Cannot create a file when that file already exists.", "ResourceExists")
+    caller.pc.windows.tasks[TaskName] = {"xml": Xml, "rights": ""}
+
+
+def _unregister_task(caller, TaskName, TaskPath=None, Confirm=True):
+    _get_task(caller, TaskName)
+    _change(caller)
+    if Confirm:
+        raise Refused("PowerShell is in NonInteractive mode.", "InvalidOperation")
+    del caller.pc.windows.tasks[TaskName]
+
+
+def _set_task_rights(caller, TaskName, Rights):
+    _get_task(caller, TaskName)
+    _change(caller)
+    caller.pc.windows.tasks[TaskName]["rights"] = Rights
+
+
+def elevate(caller, FileName, Arguments):
+    """The UAC prompt. Gives the exit status, or nothing if the user says no."""
+    windows = caller.pc.windows
+    windows.counts["uac"] += 1
+    if windows.uac == "no":
+        return []
+    for batch in (windows.profile / "AppData/Local/Temp").glob("*.json") if windows.uac == "tamper" else ():
+        batch.write_bytes(batch.read_bytes().replace(b"192.168.1.", b"192.168.2."))
+    return [windows.run_hidden("admin", FileName, Arguments).wait()]
+
+
+CMDLETS = {
+    "Get-NetIPAddress": partial(
+        _adapter_rows, lambda a: [{"IPAddress": a["address"], "PrefixLength": a["prefix"], "AddressState": a["state"]}]
+    ),
+    "Get-NetConnectionProfile": partial(
+        _adapter_rows, lambda a: [{"Name": a["network"], "NetworkCategory": a["category"]}] if a["network"] else []
+    ),
+    "Get-NetAdapter": partial(_adapter_rows, lambda a: [{"HardwareInterface": a["physical"], "ReceiveLinkSpeed": 1e9}]),
+    "Get-NetIPInterface": partial(_adapter_rows, lambda a: [{"InterfaceMetric": a["metric"]}]),
+    "Get-NetRoute": partial(_adapter_rows, _routes),
+    "Resolve-DnsName": _resolve,
+    "Get-NetTCPConnection": _connections,
+    "Get-Process": _processes,
+    "Get-CimInstance": _cim,
+    "Get-NetFirewallPortFilter": partial(
+        _filters, lambda rule: {"Protocol": rule["protocol"], "LocalPort": _one_or_many(rule["ports"])}
+    ),
+    "Get-NetFirewallAddressFilter": partial(_filters, lambda rule: {"RemoteAddress": _one_or_many(rule["remote"])}),
+    "Get-NetFirewallApplicationFilter": partial(_filters, lambda rule: {"Program": rule["program"]}),
+    "Get-NetFirewallServiceFilter": partial(_filters, lambda rule: {"Service": "Any"}),
+    "Get-NetFirewallProfile": _get_profiles,
+    "Set-NetFirewallProfile": _set_profiles,
+    "Get-ScheduledTask": _get_task,
+    "Register-ScheduledTask": _register_task,
+    "Unregister-ScheduledTask": _unregister_task,
+    "SetSecurityDescriptor": _set_task_rights,
+}
+for _kind, _noun in (("host", "NetFirewallRule"), ("hyperv", "NetFirewallHyperVRule")):
+    CMDLETS |= {f"Get-{_noun}": partial(_get_rules, _kind), f"New-{_noun}": partial(_new_rule, _kind)}
+    CMDLETS |= {f"{verb}-{_noun}": partial(_edit_rules, _kind, verb) for verb in ("Remove", "Enable", "Disable")}

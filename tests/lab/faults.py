@@ -1,0 +1,1 @@
+def plant(pc, fault): pass

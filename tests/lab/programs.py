@@ -1,0 +1,141 @@
+"""The stand-ins for programs, other than netsh. Each takes its caller and arguments, and gives an exit status."""
+
+from tests.lab.caller import Refused
+from tests.lab.netsh import netsh
+from tests.lab.windows import CODE_PAGES
+
+_PROGRESS = (
+    '#< CLIXML\r\n<Objs Version="1.1.0.1" xmlns="http://schemas.microsoft.com/powershell/2004/04"><Obj S="progress" '
+    'RefId="0"><MS><PR N="Record"><AV>Preparing modules for first use.</AV><T>Completed</T></PR></MS></Obj></Objs>'
+)
+_VERSION_LABELS = {
+    "en": ("WSL version: ", "Kernel version: ", "Windows version: "),
+    "de": ("WSL-Version: ", "Kernelversion: ", "Windows-Version: "),
+    "zh": ("WSL 版本\uff1a ", "内核版本\uff1a ", "Windows 版本\uff1a "),
+}
+_PACKAGES = {"iproute2": "ip", "nftables": "nft"}
+
+
+def _console(caller, *lines):
+    text = "".join(f"{line}\r\n" for line in lines)
+    caller.write(text.encode(f"cp{CODE_PAGES[caller.pc.windows.language]}", "replace"))
+
+
+def _on_windows(caller):
+    return caller.view.place is caller.pc.windows.place
+
+
+def powershell(caller, arguments):
+    windows = caller.pc.windows
+    argv, env = windows.powershell(caller.account, arguments, caller.env if _on_windows(caller) else ())
+    if "-encodedcommand" in map(str.lower, arguments):
+        caller.write(_PROGRESS, 2)
+    return caller.run(windows.place.views[caller.account], argv, env)
+
+
+def wsl(caller, arguments):
+    pc, windows = caller.pc, caller.pc.windows
+    passed = _on_windows(caller) or "WSL_UTF8" in caller.env.get("WSLENV", "")
+
+    def say(status, *lines):
+        codec = "utf-8" if passed and caller.env.get("WSL_UTF8") == "1" else "utf-16-le"
+        caller.write("".join(f"{line}\r\n" for line in lines).encode(codec))
+        return status
+
+    if caller.account == "system":
+        return say(255, "Running WSL as local system is not supported.", "Wsl/WSL_E_LOCAL_SYSTEM_NOT_SUPPORTED")
+    distros = pc.distros if windows.name_of(caller.account) == windows.user else {}
+    if arguments == ["--version"] and windows.wsl_version:
+        values = (f"{'.'.join(map(str, windows.wsl_version))}.0", "6.6.87.2-1", f"10.0.{windows.build}.4717")
+        return say(0, *map("".join, zip(_VERSION_LABELS[windows.language], values, strict=True)))
+    if arguments in (["-l", "-v"], ["--list", "--verbose"]):
+        rows = [
+            f"{'*' if name == 'Ubuntu' else ' '} {name:<17} {'Running' if each.place else 'Stopped':<15} {each.version}"
+            for name, each in distros.items()
+        ]
+        return say(0, "  NAME              STATE           VERSION", *rows)
+    if arguments == ["--shutdown"]:
+        pc.shut_linux_down()
+        return 0
+    options, words = {"-d": "Ubuntu", "-u": "student"}, list(arguments)
+    while len(words) > 1 and words[0] in options:
+        options[words[0]], words = words[1], words[2:]
+    name = next((name for name in distros if name.lower() == options["-d"].lower()), None)
+    if name is None:
+        return say(255, "There is no distribution with the supplied name.", "Wsl/Service/WSL_E_DISTRO_NOT_FOUND")
+    if words[:1] in (["--exec"], ["-e"]):
+        words = words[1:]
+    elif words[:1] == ["--"] or (words and not words[0].startswith("-")):
+        words = ["bash", "-c", " ".join(words[words[0] == "--" :])]
+    else:
+        return say(255, f"Invalid command line argument: {' '.join(words)}", "Error code: Wsl/E_INVALIDARG")
+    distro, account = pc.running(name), "root" if options["-u"] == "root" else "user"
+    return caller.run(distro.place.views[account], words, distro.environment(account, {"LANG": "C.UTF-8"}, login=False))
+
+
+def whoami(caller, arguments):
+    windows = caller.pc.windows
+    if arguments == ["/user", "/fo", "csv", "/nh"]:
+        _console(caller, f'"{caller.pc.hostname}\\{windows.name_of(caller.account)}","{windows.sid_of(caller.account)}"')
+    elif arguments == ["/groups", "/fo", "csv", "/nh"]:
+        level = {"user": 8192, "admin": 12288, "system": 16384}[caller.account]
+        _console(caller, '"Everyone","Well-known group","S-1-1-0",""', f'"Mandatory Label","Label","S-1-16-{level}",""')
+    else:
+        raise Refused("ERROR: Invalid argument/option.")
+    return 0
+
+
+def powercfg(caller, arguments):
+    windows = caller.pc.windows
+    match arguments:
+        case ["/change", "standby-timeout-ac", minutes]:
+            windows.sleep_seconds = 60 * int(minutes)
+        case ["/query", "SCHEME_CURRENT", "SUB_SLEEP", "STANDBYIDLE"]:
+            values = {"Minimum": 0, "Maximum": 2**32 - 1, "Increment": 1, "AC": windows.sleep_seconds, "DC": 600}
+            _console(caller, *(f"    {label}: 0x{value:08x}" for label, value in values.items()))
+        case _:
+            raise Refused("Invalid Parameters")
+    return 0
+
+
+def schtasks(caller, arguments):
+    windows = caller.pc.windows
+    if [word.lower() for word in arguments[:2]] != ["/run", "/tn"] or arguments[2] not in windows.tasks:
+        raise Refused("ERROR: The system cannot find the file specified.")
+    if caller.account == "user" and f"GX;;;{windows.sid_of('user')})" not in windows.tasks[arguments[2]]["rights"]:
+        raise Refused("ERROR: Access is denied.")
+    windows.start_task(arguments[2])
+    _console(caller, f'SUCCESS: Attempted to run the scheduled task "{arguments[2]}".')
+    return 0
+
+
+def sudo(caller, arguments):
+    distro = caller.view.place.owner
+    if not distro.sudoer:
+        raise Refused("student is not in the sudoers file.")
+    env = {"PATH": distro.environment("root", login=False)["PATH"].partition(":/mnt")[0], "HOME": "/root"}
+    return caller.run(distro.place.views["root"], arguments[arguments[0] == "-n" :], env)
+
+
+def apt_get(caller, arguments):
+    distro = caller.view.place.owner
+    if caller.view.account != "root":
+        raise Refused("E: Could not open lock file /var/lib/dpkg/lock-frontend - open (13: Permission denied)")
+    before = distro.hidden_paths()
+    distro.hidden -= {_PACKAGES.get(word) for word in arguments if "install" in arguments}
+    for path in set(before) - set(distro.hidden_paths()):
+        for account in ("root", "user"):
+            distro.place.views[account].unmount(path)
+    return 0
+
+
+PROGRAMS = {
+    "powershell.exe": powershell,
+    "wsl.exe": wsl,
+    "netsh.exe": netsh,
+    "whoami.exe": whoami,
+    "powercfg.exe": powercfg,
+    "schtasks.exe": schtasks,
+    "sudo": sudo,
+    "apt-get": apt_get,
+}

@@ -1,0 +1,95 @@
+"""One start of WSL's virtual machine: the network that all distros share."""
+
+import socket
+
+from tests.lab.distro import read_ini
+from tests.lab.kernel import Network
+
+_WINDOWS_PORTS = ("22", "5985-5986", "49152-65534")  # in mirrored mode, these stay with Windows
+
+
+class Vm:
+    def __init__(self, pc):
+        self.pc, self.windows, self.network = pc, pc.windows, Network()
+        path = self.windows.profile / ".wslconfig"
+        config = read_ini(path.read_bytes()) if path.exists() else {}
+        self.mode = config.get("wsl2.networkingmode", config.get("experimental.networkingmode", "nat")).lower()
+        if self.mode == "mirrored":
+            self.mode = self.windows.mirrored_gives if self.windows.hyperv else "nat"
+        self._held = {}
+        if self.windows.hyperv:
+            self.network.ip("addr add 10.255.255.254/32 dev lo")  # DNS tunnelling
+        if self.mode == "nat":
+            self._start_nat()
+        elif self.mode == "mirrored":
+            self._start_mirrored()
+
+    def _start_nat(self):
+        outer = self.windows.network
+        outer.ip(
+            f"link add wsl0 up type veth peer name eth0 netns {self.network.path}",
+            f"addr add {self.windows.gateway}/20 dev wsl0",
+        )
+        self.network.ip(
+            "link set eth0 up",
+            f"addr add {self.windows.guest}/20 dev eth0",
+            f"route add default via {self.windows.gateway}",
+        )
+
+    def _start_mirrored(self):
+        """Windows and the guest have one address, and Windows steers what arrives by its port."""
+        outer = self.windows.network
+        first, last = self.windows.mirrored_range
+        self.network.sysctl(ipv4__ip_local_port_range=f"{first} {last}")
+        outer.ip(
+            f"link add wsl0 up type veth peer name eth2 address 02:00:00:00:00:02 netns {self.network.path}",
+            "link add unplugged type veth peer name eth0 netns " + self.network.path,
+            "route add default dev wsl0 table 100",
+            *(f"rule add pref 1 iif lan0 ipproto tcp dport {ports} lookup local" for ports in _WINDOWS_PORTS),
+            "rule add pref 2 iif lan0 ipproto tcp lookup 100",
+            f"rule add pref 2 iif lan0 ipproto udp dport {first}-{last} lookup 100",
+        )
+        outer.sysctl(ipv4__conf__wsl0__proxy_arp=1, ipv4__neigh__wsl0__proxy_delay=0, ipv4__conf__wsl0__accept_local=1)
+        self.mirror()
+
+    def mirror(self):
+        """Follow Windows' adapters."""
+        if self.mode != "mirrored":
+            return
+        port = self.pc.port
+        self.network.ip("addr flush dev eth2 scope global", f"link set eth2 {'up' if port.address else 'down'}")
+        if port.address:
+            self.windows.network.ip(f"neigh replace {port.address} lladdr 02:00:00:00:00:02 dev wsl0")
+            self.network.ip(f"addr add {port.address}/24 dev eth2", f"route replace default via {port.router} metric 30")
+        links = self.network.run("ip", "-o", "link")
+        for adapter in self.windows.extra_adapters:
+            if f" {(name := adapter['mirror'])}@" not in links:
+                self.windows.network.ip(f"link add end-{name} up type veth peer name {name} netns {self.network.path}")
+                self.network.ip(f"link set {name} up", f"addr add {adapter['address']}/24 dev {name}")
+                if adapter["default"]:
+                    self.network.ip(f"route add default dev {name} metric {adapter['metric']}")
+        self.hold_ports()
+
+    def hold_ports(self):
+        """A mirrored guest cannot bind a port that Windows listens on."""
+        wanted = {port for _, port in self.windows.listeners()} if self.mode == "mirrored" else set()
+        for port in self._held.keys() - wanted:
+            self._held.pop(port).close()
+
+        def hold():
+            for port in wanted - self._held.keys():
+                self._held[port] = socket.socket()
+                self._held[port].bind(("", port))
+
+        self.network.call(hold)
+
+    def stop(self):
+        outer = self.windows.network
+        for holder in self._held.values():
+            holder.close()
+        if self.mode == "mirrored":
+            outer.ip(*["rule del pref 1"] * len(_WINDOWS_PORTS), "rule del pref 2", "rule del pref 2", "link del unplugged")
+            outer.ip(*(f"link del end-{adapter['mirror']}" for adapter in self.windows.extra_adapters))
+        if self.mode in ("nat", "mirrored"):
+            outer.ip("link del wsl0")
+        self.network.close()
