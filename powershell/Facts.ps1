@@ -15,15 +15,6 @@ function Invoke-Wsl([string[]]$Arguments) {
     if ($LASTEXITCODE -eq 0) { $lines }
 }
 
-# Seconds without input until Windows sleeps on mains power; 0 is never.
-function Get-SleepSecond {
-    $text = (Invoke-Program (Get-SystemPath 'powercfg.exe') @('/query', 'SCHEME_CURRENT', 'SUB_SLEEP', 'STANDBYIDLE')) -join ' '
-    # The labels are translated. The last two numbers are for mains and for battery.
-    $numbers = [regex]::Matches($text, '0x([0-9a-fA-F]{8})')
-    if ($numbers.Count -lt 2) { return 0 }
-    [Convert]::ToInt64($numbers[$numbers.Count - 2].Groups[1].Value, 16)
-}
-
 function Get-WslDdpFact {
     <#
     .SYNOPSIS
@@ -65,7 +56,6 @@ function Get-WslDdpFact {
         otherFirewalls = Get-ListOrNull { Get-OtherFirewall }
         task           = Get-TaskState
         taskIsCurrent  = (Read-Base64 (Get-MachinePath 'task.ps1')) -ceq [Convert]::ToBase64String([Text.Encoding]::UTF8.GetBytes($script:Source))
-        sleepSeconds   = Get-SleepSecond
         hasFolder      = Test-Path -LiteralPath "$env:ProgramFiles\wslddp"
         paths          = @{
             wslconfig = Get-UserPath 'wslconfig'; address = Get-UserPath 'address'; userJournal = Get-UserPath 'journal'

@@ -94,6 +94,12 @@ def parse_ports(ports: Iterable[int]) -> tuple[int, ...]:
     return unique
 
 
+def parse_timeout(seconds: float) -> float:
+    if not 0 < seconds <= 7 * 24 * 3600:
+        raise ValueError(f"--timeout {seconds:g} is out of range; give seconds above 0, up to a week.")
+    return seconds
+
+
 def parse_mode(text: str) -> str:
     if text.lower() not in MODES:
         raise ValueError(f"{text!r} is not a mode; the modes are {listed(MODES)}.")

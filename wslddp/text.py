@@ -24,3 +24,24 @@ def counted(noun: str, items: Iterable[object]) -> str:
     words = [str(item) for item in items]
     plural = len(words) > 1 or any("-" in word for word in words)
     return f"{noun}{'s' if plural else ''} {listed(words)}"
+
+
+def _scaled(value: float, unit: str) -> str:
+    prefix = 0
+    while value >= 999.5 and prefix < 4:
+        value, prefix = value / 1000, prefix + 1
+    return f"{value:.3g} {' kMGT'[prefix].strip()}{unit}"
+
+
+def byte_size(size: float) -> str:
+    return _scaled(size, "B")
+
+
+def bit_rate(bytes_per_second: float) -> str:
+    return _scaled(8 * bytes_per_second, "bit/s")
+
+
+def duration(seconds: float) -> str:
+    return (
+        f"{seconds * 1000:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s" if seconds < 999 else f"{seconds:.0f} s"
+    )

@@ -106,7 +106,9 @@ def _filters(describe, caller, AssociatedNetFirewallRule=None, PolicyStore=None)
 def _new_rule(kind, caller, DisplayName, Name=None, Protocol="Any", Group=None, Enabled="True", **given):
     firewall = caller.pc.windows.firewall
     fields = {"LocalPort": "ports", "RemoteAddress": "remote", "Profile": "profile", "VMCreatorId": "creator"}
-    others = {fields.get(re.sub(r"(?<=[te])s$|(?<=ss)es$", "", key), key.lower()): value for key, value in given.items()}
+    others = {
+        fields.get(re.sub(r"(?<=[te])s$|(?<=ss)es$", "", key), key.lower()): value for key, value in given.items()
+    }
     if "ports" in others and Protocol not in ("TCP", "UDP"):
         raise Refused("The protocol-specific options do not match the chosen protocol.", "InvalidArgument")
     rule = new_rule(kind, Name or f"{{{len(firewall.rules):08X}}}", DisplayName, protocol=Protocol, **others)
@@ -133,7 +135,9 @@ def _get_profiles(caller, PolicyStore=None):
     _rules("host", caller)
     profiles = caller.pc.windows.firewall.profiles.items()
     effective = PolicyStore == "ActiveStore"
-    return [{"Name": name} | (values if effective else dict.fromkeys(values, "NotConfigured")) for name, values in profiles]
+    return [
+        {"Name": name} | (values if effective else dict.fromkeys(values, "NotConfigured")) for name, values in profiles
+    ]
 
 
 def _set_profiles(caller, Name, **values):

@@ -97,7 +97,9 @@ class Distro:
     def hidden_paths(self):
         paths = (Path(folder, program) for program in self.hidden for folder in SYSTEM_PATH.split(":")[1:])
         real = {path.resolve() for path in paths if path.exists()}
-        return sorted(real | {Path("/usr/local/sbin", name) for name in self.hidden if (self.disk / "sbin" / name).exists()})
+        return sorted(
+            real | {Path("/usr/local/sbin", name) for name in self.hidden if (self.disk / "sbin" / name).exists()}
+        )
 
     def _prepare_wsl(self, conf, hostname, binds):
         windows = self.pc.windows
@@ -116,7 +118,9 @@ class Distro:
         mode = "wsl1" if self.version == 1 else self.pc.vm.mode
         write_script(self.disk / "sbin/wslinfo", f'[ "$1" = --networking-mode ] && echo {mode}')
         write_script(self.disk / "sbin/wslpath", _WSLPATH)
-        write_script(self.disk / "sbin/systemctl", "until [ -e /run/systemd/running ]; do sleep 0.1; done; echo running")
+        write_script(
+            self.disk / "sbin/systemctl", "until [ -e /run/systemd/running ]; do sleep 0.1; done; echo running"
+        )
         if windows.wsl_version < (2, 0, 4):
             (self.disk / "sbin/wslinfo").unlink()
         self._windows_path = ""

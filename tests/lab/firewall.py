@@ -49,7 +49,11 @@ class Firewall:
         for rule in sorted(self.rules, key=lambda rule: rule["action"] != "Block"):
             applies = rule["enabled"] and rule["direction"] == "Inbound" and rule["protocol"] in ("TCP", "Any")
             applies &= rule["kind"] in kinds and rule["program"] == "Any" and rule["creator"] in ("Any", WSL_CREATOR)
-            if not applies or not (rule["profile"] == "Any" or category in rule["profile"]) or "False" in policy.values():
+            if (
+                not applies
+                or not (rule["profile"] == "Any" or category in rule["profile"])
+                or "False" in policy.values()
+            ):
                 continue
             words = {"Any": "0.0.0.0/0", "LocalSubnet": f"{port.router}/24"}
             remote = ", ".join(str(IPv4Network(words.get(entry, entry), False)) for entry in rule["remote"])

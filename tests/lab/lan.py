@@ -48,7 +48,9 @@ class Port:
     def plug(self, site):
         """Into 'home', into 'cafe' or, with None, into nothing."""
         self.site = site
-        self.network.ip(f"addr flush dev {self.device} scope global", f"link set {self.device} {'up' if site else 'down'}")
+        self.network.ip(
+            f"addr flush dev {self.device} scope global", f"link set {self.device} {'up' if site else 'down'}"
+        )
         if site:
             self.lan.network.ip(f"link set {self.switch_side} master {site}")
             self.network.ip(f"addr add {self.address}/24 dev {self.device}", f"route replace default via {self.router}")

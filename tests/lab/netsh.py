@@ -28,7 +28,9 @@ def _edit(caller, verb, words, touched):
     if caller.account == "user":
         raise Refused("The requested operation requires elevation (Run as administrator).")
     values = dict(word.partition("=")[::2] for word in words)
-    allowed = {"listenaddress", "listenport", "protocol"} | ({"connectaddress", "connectport"} if verb == "add" else set())
+    allowed = {"listenaddress", "listenport", "protocol"} | (
+        {"connectaddress", "connectport"} if verb == "add" else set()
+    )
     ports = [values.get("listenport", ""), values.get("connectport", values.get("listenport", ""))]
     if values.keys() - allowed or not all(port.isdigit() and 0 < int(port) < 65536 for port in ports):
         raise Refused("The parameter is incorrect.")
@@ -57,7 +59,9 @@ def _one(caller, words, touched):
             return ["", title, "", f"{start}    ", "----------    --------      ", *rows]
         case ["interface", "ipv4", "show", "dynamicport", "tcp"]:
             return ["", "tcp", "---------------------------------", f"{start:<16}: 49152", f"{count:<16}: 16384"]
-        case ["interface", "ipv4", "set", "subinterface", "ethernet", mtu, "store=persistent"] if caller.account != "user":
+        case ["interface", "ipv4", "set", "subinterface", "ethernet", mtu, "store=persistent"] if (
+            caller.account != "user"
+        ):
             windows.network.ip(f"link set lan0 mtu {int(mtu.removeprefix('mtu='))}")
             return ["Ok."]
     raise Refused(f"The following command was not found: {' '.join(words)}.")

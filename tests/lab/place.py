@@ -74,9 +74,15 @@ class View:
 
         return kernel.in_thread(start)
 
-    def start(self, argv, env):
-        """In the background. A process that no one waits for would keep its place from ending."""
-        threading.Thread(target=self.spawn(argv, env).wait, daemon=True).start()
+    def start(self, argv, env, until_ready=False):
+        """In the background. It is ready once it has printed a line."""
+        output = subprocess.PIPE if until_ready else subprocess.DEVNULL
+        process = self.spawn(argv, env, fds=(subprocess.DEVNULL, output, subprocess.DEVNULL))
+        threading.Thread(target=process.wait, daemon=True).start()  # or it would keep its place from ending
+        if until_ready:
+            with process.stdout:
+                process.stdout.readline()
+        return process
 
     def unmount(self, path):
         process = View(self.place, "root", self.fd).spawn(["umount", "-l", path], {"PATH": SYSTEM_PATH})

@@ -76,7 +76,9 @@ def wsl(caller, arguments):
 def whoami(caller, arguments):
     windows = caller.pc.windows
     if arguments == ["/user", "/fo", "csv", "/nh"]:
-        _console(caller, f'"{caller.pc.hostname}\\{windows.name_of(caller.account)}","{windows.sid_of(caller.account)}"')
+        _console(
+            caller, f'"{caller.pc.hostname}\\{windows.name_of(caller.account)}","{windows.sid_of(caller.account)}"'
+        )
     elif arguments == ["/groups", "/fo", "csv", "/nh"]:
         level = {"user": 8192, "admin": 12288, "system": 16384}[caller.account]
         _console(caller, '"Everyone","Well-known group","S-1-1-0",""', f'"Mandatory Label","Label","S-1-16-{level}",""')

@@ -60,7 +60,9 @@ class Vm:
         self.network.ip("addr flush dev eth2 scope global", f"link set eth2 {'up' if port.address else 'down'}")
         if port.address:
             self.windows.network.ip(f"neigh replace {port.address} lladdr 02:00:00:00:00:02 dev wsl0")
-            self.network.ip(f"addr add {port.address}/24 dev eth2", f"route replace default via {port.router} metric 30")
+            self.network.ip(
+                f"addr add {port.address}/24 dev eth2", f"route replace default via {port.router} metric 30"
+            )
         links = self.network.run("ip", "-o", "link")
         for adapter in self.windows.extra_adapters:
             if f" {(name := adapter['mirror'])}@" not in links:
@@ -88,7 +90,9 @@ class Vm:
         for holder in self._held.values():
             holder.close()
         if self.mode == "mirrored":
-            outer.ip(*["rule del pref 1"] * len(_WINDOWS_PORTS), "rule del pref 2", "rule del pref 2", "link del unplugged")
+            outer.ip(
+                *["rule del pref 1"] * len(_WINDOWS_PORTS), "rule del pref 2", "rule del pref 2", "link del unplugged"
+            )
             outer.ip(*(f"link del end-{adapter['mirror']}" for adapter in self.windows.extra_adapters))
         if self.mode in ("nat", "mirrored"):
             outer.ip("link del wsl0")

@@ -64,11 +64,15 @@ class Windows:
         return f"172.{20 + self.nat_generation % 12}.5.{self.pc.port.number % 100}"
 
     def name_of(self, account):
-        return {"system": "SYSTEM", "admin": "Admin" if self.uac == "other-admin" else self.user}.get(account, self.user)
+        return {"system": "SYSTEM", "admin": "Admin" if self.uac == "other-admin" else self.user}.get(
+            account, self.user
+        )
 
     def sid_of(self, account):
         name = self.name_of(account)
-        return "S-1-5-18" if name == "SYSTEM" else f"S-1-5-21-1004336348-1177238915-682003330-{1001 + (name == 'Admin')}"
+        return (
+            "S-1-5-18" if name == "SYSTEM" else f"S-1-5-21-1004336348-1177238915-682003330-{1001 + (name == 'Admin')}"
+        )
 
     def path(self, text):
         return self.drive / re.sub(r"(?i)^(C:|/mnt/c)/", "", text.replace("\\", "/"))
@@ -136,7 +140,7 @@ class Windows:
             self.pc.vm.hold_ports()
 
     def listeners(self):
-        with self.network.call(lambda: open("/proc/thread-self/net/tcp")) as table:  # noqa: SIM115
+        with self.network.call(lambda: open("/proc/thread-self/net/tcp")) as table:
             rows = re.findall(r": (\w{8}):(\w{4}) \S+ 0A ", table.read())
         return [(".".join(map(str, bytes.fromhex(address)[::-1])), int(port, 16)) for address, port in rows]
 
@@ -226,7 +230,3 @@ class Windows:
         for name, task in self.tasks.items():
             if "NetworkProfile/Operational" in task["xml"] and "EventID=10000" in task["xml"]:
                 self.start_task(name)
-
-    def wait_for_tasks(self):
-        with self._task_lock:
-            pass

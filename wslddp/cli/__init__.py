@@ -6,10 +6,10 @@ from typing import Annotated
 import typer
 
 from wslddp import __version__
-from wslddp.cli import refresh, setup, status, undo
+from wslddp.cli import refresh, setup, status, undo, verify
 
 app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)
-for _command in (setup.setup, status.status, refresh.refresh, undo.undo):
+for _command in (setup.setup, verify.verify, status.status, refresh.refresh, undo.undo):
     app.command()(_command)
 
 

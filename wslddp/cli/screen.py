@@ -9,7 +9,6 @@ import sys
 import textwrap
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict
 from typing import TYPE_CHECKING, NoReturn
 
 import typer
@@ -115,7 +114,7 @@ class Screen:
         found = ordered(findings)
         status = (FAILED if has_error(found) else OK) if status is None else status
         if self.json:
-            report = {"schema": 1, "ok": status == OK, "findings": [asdict(item) for item in found], **self.fields}
+            report = {"schema": 1, "ok": status == OK, "findings": [item.as_json() for item in found], **self.fields}
             print(json.dumps(report, indent=2), flush=True)
         return status
 

@@ -1,14 +1,14 @@
 """What wslddp has to say: a stable code, the PC it is about, what was seen and what to do."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 
-from wslddp.findings import network, setup
+from wslddp.findings import job, network, setup
 from wslddp.findings.kind import Kind, Severity
 from wslddp.text import one_line
 
 # In order of likelihood as the cause of everything after it.
-CATALOGUE: dict[str, Kind] = {**setup.KINDS, **network.KINDS}
+CATALOGUE: dict[str, Kind] = {**setup.KINDS, **network.KINDS, **job.KINDS, **setup.REMARKS}
 _RANK = {code: rank for rank, code in enumerate(CATALOGUE)}
 _SEVERITIES = ("error", "warning", "info")
 
@@ -21,23 +21,35 @@ class Finding:
     summary: str
     remedy: str
     evidence: str = ""
+    # What it was made from, so that a peer can make it again from its own catalogue.
+    way: str = field(default="", compare=False)
+    values: Mapping[str, str] = field(default_factory=dict, compare=False)
+
+    def as_json(self) -> dict[str, str]:
+        return {name: getattr(self, name) for name in ("code", "severity", "pc", "summary", "remedy", "evidence")}
 
 
 def finding(
-    code: str, pc: str, /, *, severity: Severity | None = None, evidence: str = "", **values: object
+    code: str, pc: str, /, *, severity: Severity | None = None, evidence: str = "", way: str = "", **values: object
 ) -> Finding:
     """Fill in a catalogue entry. Values may come from users and peers, so each is cut to one printable line."""
+    return filled(code, pc, values, severity, evidence, way)
+
+
+def filled(
+    code: str, pc: str, values: Mapping[str, object], severity: Severity | None, evidence: str = "", way: str = ""
+) -> Finding:
     kind = CATALOGUE[code]
     safe = {key: one_line(str(value), 600) for key, value in {**values, "pc": pc}.items()}
-    summary, remedy = kind.summary.format_map(safe), kind.remedy.format_map(safe)
-    return Finding(code, severity or kind.severity, safe["pc"], summary, remedy, one_line(evidence, 600))
+    summary, remedy = kind.summary.format_map(safe), (kind.ways[way] if way else kind.remedy).format_map(safe)
+    return Finding(code, severity or kind.severity, safe.pop("pc"), summary, remedy, one_line(evidence, 600), way, safe)
 
 
 class Problem(Exception):
     """An error on this PC that ends the command."""
 
-    def __init__(self, code: str, /, **values: object) -> None:
-        self.finding = finding(code, "", severity="error", evidence="", **{"command": "wslddp", **values})
+    def __init__(self, code: str, /, *, way: str = "", **values: object) -> None:
+        self.finding = filled(code, "", {"command": "wslddp", **values}, "error", way=way)
         super().__init__(self.finding.summary)
 
     def on(self, pc: str) -> Finding:

@@ -1,6 +1,7 @@
 """An entry in the catalogue of findings."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
 Severity = Literal["error", "warning", "info"]
@@ -8,8 +9,9 @@ Severity = Literal["error", "warning", "info"]
 
 @dataclass(frozen=True)
 class Kind:
-    """`summary` and `remedy` are format strings. What the user types stands in backquotes."""
+    """The texts are format strings. What the user types stands in backquotes."""
 
     severity: Severity
     summary: str
     remedy: str
+    ways: Mapping[str, str] = field(default_factory=dict)  # other remedies, by the circumstance that calls for them

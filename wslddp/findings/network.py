@@ -1,3 +1,137 @@
+"""Findings about the way between PCs."""
+
 from wslddp.findings.kind import Kind
 
-KINDS: dict[str, Kind] = {}
+_SETUP = "On {pc}, run `wslddp setup {arguments}`."
+_OPEN = {
+    "set up and intact": "wslddp's set-up on {pc} is intact, so something else filters: another firewall, a VPN, or "
+    "client isolation in the router. Allow inbound TCP {ports} from {remote} there.",
+    "ufw or firewalld": "On {pc}, run `{command}`.",
+    "other Linux": "On {pc}, allow inbound TCP {ports} from {remote}. `sudo nft list ruleset` shows its rules.",
+}
+_NAME = f"{_SETUP} That writes the right line into /etc/hosts."
+_ALIAS = {"not the PC's own name": "On {pc}, make `{right} {name}` the only line for that name in /etc/hosts."}
+_INTERFACE = "On {pc}, run `export {variable}={right}`."
+_ADVERTISE = f"{_INTERFACE} Or, to last, `wslddp setup {{arguments}}`."
+_UNSET = {"NAT, not set up": "On {pc}, run `unset {variable}` and `wslddp setup {arguments}`."}
+
+KINDS = {
+    "incompatible-wslddp": Kind(
+        "error", "{pc} runs wslddp {theirs}, which cannot talk to {ours}.", "Install the same wslddp on every PC."
+    ),
+    "peers-disagree": Kind(
+        "error",
+        "The PCs disagree on who takes part: {reason}.",
+        "On every PC, name all the others, each with its own --peer.",
+    ),
+    "peer-left": Kind(
+        "error",
+        "{pc} left half-way: {reason}.",
+        "Read the screen on {pc}, then start the command again on every PC.",
+    ),
+    "duplicate-name": Kind(
+        "warning",
+        "More than one PC is named {name}. c10d rendezvous hands out that name, and each takes it for itself.",
+        "On {pc}, run `sudo hostnamectl set-hostname NEW_NAME`.",
+        {"WSL": "On {pc}, put hostname=NEW_NAME under [network] in /etc/wsl.conf, then run `wsl.exe --shutdown`."},
+    ),
+    "port-in-use": Kind(
+        "error",
+        "Port {port} is held by {holder}.",
+        "If that is a job, wait for it or end it. Otherwise give torchrun and wslddp another port with `--port PORT`.",
+    ),
+    "port-range-exhausted": Kind(
+        "error",
+        "No port is free in {range}, where the kernel finds ports for gloo and NCCL. Most are held by {holder}.",
+        "End that program. In NAT mode, `wslddp setup --range FIRST-LAST` can also widen the range.",
+    ),
+    "peer-name-loopback": Kind(
+        "error", "The name {name} resolves to {address}, so {pc} would dial itself.", _NAME, _ALIAS
+    ),
+    "peer-name-stale": Kind(
+        "error", "The name {name} resolves to {address}, but that PC is at {right}.", _NAME, _ALIAS
+    ),
+    "peer-name-ipv6": Kind(
+        "error", "The name {name} resolves to {address} first, where that PC does not answer.", _NAME, _ALIAS
+    ),
+    "relay-dead-backend": Kind(
+        "error",
+        "Windows accepts connections on {ports} and forwards them to {target}, where nothing answers.",
+        _SETUP,
+        {"set up and intact": "On {pc}, run `wsl.exe --shutdown`, and look for a firewall inside the distro."},
+    ),
+    "other-service": Kind(
+        "error",
+        "Something that is not this PC's wslddp answers on {ports}.",
+        "On {pc}, stop that program or forward. Or give torchrun and wslddp another port with `--port PORT`.",
+    ),
+    "rendezvous-port-blocked": Kind("error", "{callers} cannot reach the rendezvous {ports}.", _SETUP, _OPEN),
+    "wrong-gloo-ifname": Kind("error", "{variable} is '{value}', which {reason}.", _INTERFACE, _UNSET),
+    "wrong-nccl-ifname": Kind("error", "{variable} is {value}, which {reason}.", _INTERFACE, _UNSET),
+    "gloo-advertises-loopback": Kind(
+        "error",
+        "gloo would tell the peers to dial {address}, which is each one's own loopback.",
+        _ADVERTISE,
+        {"NAT, not set up": _SETUP},
+    ),
+    "gloo-advertises-nat-address": Kind(
+        "error",
+        "gloo would tell the peers to dial {address}, which exists only inside this PC's WSL.",
+        _ADVERTISE,
+        {"NAT, not set up": _SETUP},
+    ),
+    "gloo-advertises-wrong-address": Kind(
+        "error",
+        "gloo would tell the peers to dial {address} on {interface}, which they cannot reach.",
+        _ADVERTISE,
+        {"NAT, not set up": _SETUP},
+    ),
+    "random-port-blocked": Kind(
+        "error", "gloo and NCCL listen on ports that the kernel picks from {range}, and {reason}.", _SETUP, _OPEN
+    ),
+    "unresolvable-peer-name": Kind(
+        "warning",
+        "The name {name} does not resolve here. c10d rendezvous needs it; static rendezvous by address does not.",
+        _NAME,
+        _ALIAS,
+    ),
+    "no-store-host": Kind(
+        "warning",
+        "{pc} does not take {endpoint} for itself, so c10d rendezvous with that endpoint would start no store.",
+        "On {pc}, add `--rdzv-conf is_host=1` to torchrun, or run `wslddp setup {arguments}`.",
+        {"not the PC's own name": "On {pc}, add `{right} {endpoint}` to /etc/hosts, or use its own name on the peers."},
+    ),
+    "dns-silent": Kind(
+        "warning",
+        "The DNS server does not answer. torch looks its peers up at every start, and waits each time.",
+        "On {pc}, name a server that answers, such as the router, in /etc/resolv.conf.",
+    ),
+    "peer-unreachable": Kind(
+        "error",
+        "{pc} did not answer in {seconds} s. It is off, at another address, not set up, or behind a firewall.",
+        "On {pc}, run `wslddp setup {arguments}` if you have not, and then `{command}`.",
+    ),
+    "peer-not-running": Kind(
+        "error", "{pc} is there, but in {seconds} s it did not run the same command.", "On {pc}, run `{command}`."
+    ),
+    "large-packets-lost": Kind(
+        "error",
+        "Small packets from {sender} arrive and large ones vanish: the path's MTU is below the adapters'.",
+        "On {pc}, run `sudo ip link set {adapter} mtu 1280`.",
+        {
+            "WSL": "On {pc}, in PowerShell as administrator, run "
+            '`netsh interface ipv4 set subinterface "{adapter}" mtu=1280 store=persistent`. '
+            "Then run `wsl --shutdown`."
+        },
+    ),
+    "connection-cut": Kind(
+        "error",
+        "A transfer from {sender} was cut off after {size}.",
+        "Look for a VPN or security product that inspects traffic, on {pc} and on {sender}, or for failing Wi-Fi.",
+    ),
+    "slow-link": Kind(
+        "warning",
+        "Data from {sender} arrives at {measured}, though the adapters run at {speed}.",
+        "Try another cable or switch port. Use Ethernet, not Wi-Fi or powerline, on both PCs.",
+    ),
+}

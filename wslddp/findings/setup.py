@@ -105,7 +105,12 @@ KINDS = {
         "{peer} has moved from {old} to {new}, which is not admitted yet.",
         "Run `wslddp setup` to admit the new address.",
     ),
-    "drift": Kind("error", "The set-up is not as it should be. To do: {changes}.", "Run `wslddp {command}`."),
+    "drift": Kind(
+        "error",
+        "The set-up is not as it should be. To do: {changes}.",
+        "Run `wslddp setup`.",
+        {"only drift": "Run `wslddp refresh`."},
+    ),
     "firewall-policy": Kind(
         "error",
         "Group Policy makes the firewall ignore local rules on {profile} networks, so ours has no effect.",
@@ -121,6 +126,10 @@ KINDS = {
         "The firewall rule '{rule}' blocks {ports}, and a block beats our rule.",
         "If you do not need it, run `{command}` in PowerShell as administrator.",
     ),
+}
+
+# These never explain a fault that the network's findings describe, so they rank after them.
+REMARKS = {
     "away": Kind(
         "warning",
         "This PC is not on the network that was set up ({network}).",
@@ -172,6 +181,11 @@ KINDS = {
         "wslddp's journal {path} is missing or damaged. What bears our mark is found without it.",
         "A forward that setup took over, or an earlier networkingMode in .wslconfig, has to be put back by hand.",
     ),
+    "windows-sleeps": Kind(
+        "warning",
+        "Windows goes to sleep after {minutes} minutes without input, which ends a long job.",
+        "Run `powercfg.exe /change standby-timeout-ac 0`.",
+    ),
     "side-effect": Kind("info", "{effect}", ""),
-    "refreshed": Kind("info", "The set-up had drifted and was refreshed: {changes}.", ""),
+    "refreshed": Kind("info", "The set-up of {pc} had drifted and was refreshed: {changes}.", ""),
 }

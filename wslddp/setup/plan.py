@@ -92,7 +92,7 @@ def for_refresh(state: State) -> Plan:
     target = state.journal.target
     if instead := mode.refusal(state, target.mode):
         change = f"choose the mode again, since WSL was asked for {target.mode} mode and {instead}"
-        raise Problem("drift", changes=change, command="setup")
+        raise Problem("drift", changes=change)
     plan = _to_target(state, target, ModeChoice(target.mode, "setup chose it"))
     changes = [change for change in plan.changes if change.kind != "record"]
     moved = targets.moved_peers(state, target) if plan.lan else []
@@ -140,5 +140,8 @@ def drift(state: State, plan: Plan, *, mended: bool = False) -> list[Finding]:
     if not plan.changes:
         return []
     simple = not mended and all(change.kind == "drift" for change in plan.changes)
-    words = "; ".join(change.summary[0].lower() + change.summary[1:] for change in plan.changes)
-    return [finding("drift", state.name, changes=words, command="refresh" if simple else "setup")]
+    return [finding("drift", state.name, changes=in_words(plan.changes), way="only drift" if simple else "")]
+
+
+def in_words(changes: list[Change]) -> str:
+    return "; ".join(change.summary[0].lower() + change.summary[1:] for change in changes)

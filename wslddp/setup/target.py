@@ -11,7 +11,7 @@ from wslddp.setup.state import State
 from wslddp.text import listed
 
 
-def _known_address(state: State, name: str) -> str:
+def known_address(state: State, name: str) -> str:
     """Where a peer was at the last setup. That says nothing on another network."""
     if not state.journal or not state.adapter_on(state.journal.target.network):
         return ""
@@ -23,7 +23,7 @@ def locate(state: State, peer: Peer) -> Peer:
     own_names = {"localhost", *map(short_name, state.names)}
     if not peer.address and short_name(peer.name) in own_names:
         raise Problem("peer-is-this-pc", peer=peer)
-    found, known = [peer.address] if peer.address else state.addresses_of(peer.name), _known_address(state, peer.name)
+    found, known = [peer.address] if peer.address else state.addresses_of(peer.name), known_address(state, peer.name)
     address = found[0] if found and known not in found else known
     if state.is_own(address):
         raise Problem("peer-is-this-pc", peer=peer)

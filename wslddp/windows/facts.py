@@ -103,7 +103,6 @@ class WindowsFacts(Record, frozen=True):
     other_firewalls: tuple[str, ...] | None = ()
     task: str = "Absent"
     task_is_current: bool = False
-    sleep_seconds: int = 0
     has_folder: bool = False
 
     @property

@@ -1,1 +1,0 @@
-def plant(pc, fault): pass

@@ -1,0 +1,103 @@
+"""What can be odd or wrong about a PC's Linux and its torch."""
+
+import shutil
+
+from tests.lab import kernel
+
+# Changes the real torch as it is imported, in every Python that the PC's user starts.
+_SITE = """
+import importlib.util, os, sys, time
+
+class Patcher:
+    def find_spec(self, name, path, target=None):
+        if name != "torch":
+            return None
+        sys.meta_path.remove(self)
+        spec = importlib.util.find_spec(name)
+        load = spec.loader.exec_module
+
+        def exec_module(torch):
+            load(torch)
+            import torch.distributed.run
+            {patch}
+
+        spec.loader.exec_module = exec_module
+        return spec
+
+sys.meta_path.insert(0, Patcher())
+"""
+
+
+def _customise(pc, text):
+    folder = pc.distro.disk / "home/student/.site"
+    folder.mkdir(exist_ok=True)
+    (folder / "sitecustomize.py").write_text(text)
+    pc.distro.env["PYTHONPATH"] = "/home/student/.site"
+
+
+def _patch(pc, statement):
+    _customise(pc, _SITE.format(patch=statement))
+
+
+def no_torch(pc):
+    """Python has no torch."""
+    _customise(pc, "import sys\nsys.modules['torch'] = None\n")
+
+
+def no_gloo(pc):
+    """torch says that it was built without gloo."""
+    _patch(pc, "torch.distributed.is_gloo_available = lambda: False")
+
+
+def torch_version(pc, version="2.1.2"):
+    """torch says that it has this version."""
+    _patch(pc, f"torch.__version__ = {version!r}")
+
+
+def foreign_python(pc, platform="darwin"):
+    """The Python that has torch says that it is for darwin or win32."""
+    _patch(pc, f"sys.platform = {platform!r}")
+
+
+def gpu(pc):
+    """torch says that it has a GPU and NCCL, unless CUDA_VISIBLE_DEVICES is empty."""
+    seen = "lambda: int(os.environ.get('CUDA_VISIBLE_DEVICES') != '')"
+    _patch(
+        pc,
+        f"torch.cuda.is_available = torch.cuda.device_count = {seen}; torch.distributed.is_nccl_available = lambda: True",
+    )
+
+
+def collective_crashes(pc):
+    """An all-reduce kills its process."""
+    _patch(pc, "torch.distributed.all_reduce = lambda *_, **__: os.abort()")
+
+
+def collective_hangs(pc):
+    """An all-reduce never returns."""
+    _patch(pc, "torch.distributed.all_reduce = lambda *_, **__: time.sleep(9e6)")
+
+
+def collective_wrong(pc):
+    """An all-reduce gives a wrong sum."""
+    _patch(
+        pc,
+        "real = torch.distributed.all_reduce; torch.distributed.all_reduce = lambda t, **k: (real(t, **k), t.add_(1))",
+    )
+
+
+def no_sudo(pc):
+    """The user may not use sudo."""
+    pc.distro.sudoer = False
+
+
+def missing(pc, program):
+    """The program, such as nft, ip or sudo, is not installed."""
+    pc.distro.hidden.add(program)
+    pc.shut_linux_down()
+
+
+def disk_free(pc, kilobytes="0"):
+    """The PC's disk has only this much room; with 'all' it has enough again."""
+    size = "50%" if kilobytes == "all" else shutil.disk_usage(pc.folder).used + 1024 * int(kilobytes)
+    kernel.mount("", pc.folder, flags=kernel.REMOUNT, data=f"size={size}")

@@ -1,0 +1,164 @@
+"""What can be odd or wrong about Windows and WSL."""
+
+import sys
+
+from tests.lab.distro import Distro
+from tests.lab.firewall import new_rule
+
+
+def hand_made(pc, port="2424"):
+    """The usual recipe: one port forwarded to WSL, and opened to everyone."""
+    pc.running()
+    pc.windows.forwards["0.0.0.0", int(port)] = (pc.windows.guest, int(port))
+    pc.windows.serve([("0.0.0.0", int(port))])
+    pc.windows.firewall.rules.append(new_rule("host", f"{{hand-made-{port}}}", f"WSL {port}", [port]))
+
+
+def hand_made_range(pc, ports="20000-20255"):
+    """A block of ports forwarded to WSL and opened by hand."""
+    first, last = map(int, ports.split("-"))
+    rules = {("0.0.0.0", port): (pc.windows.guest, port) for port in range(first, last + 1)}
+    pc.windows.forwards |= rules
+    pc.windows.serve(rules)
+    pc.windows.firewall.rules.append(new_rule("host", f"{{hand-made-{ports}}}", f"WSL {ports}", [ports]))
+
+
+def stale_forwards(pc):
+    """Every forward leads to an address that WSL no longer has."""
+    pc.windows.forwards = {key: ("172.31.9.9", port) for key, (_, port) in pc.windows.forwards.items()}
+    pc.windows.serve(pc.windows.forwards)
+
+
+def deaf_forwards(pc):
+    """Every forward is listed and has no listener."""
+    pc.windows.serve(pc.windows.forwards, listen=False)
+
+
+def foreign_forward(pc, port):
+    """Another program's portproxy rule, to another machine."""
+    pc.windows.forwards["*", int(port)] = ("fileserver.example.com", 445)
+    pc.windows.serve([("*", int(port))])
+
+
+def windows_program(pc, port):
+    """A Windows program listens on the port."""
+    script = f"import socket, time; s = socket.create_server(('', {int(port)})); print(flush=True); time.sleep(9e6)"
+    pc.windows.place.views["user"].start([sys.executable, "-c", script], {}, until_ready=True)
+    pc.windows.programs[int(port)] = "steam"
+    if pc.vm:
+        pc.vm.hold_ports()
+
+
+def excluded(pc, ports):
+    """Windows has reserved FIRST-LAST."""
+    pc.windows.excluded.append(tuple(map(int, ports.split("-"))))
+
+
+def uac(pc, answer):
+    """The prompt gets: yes, no, other-admin, or tamper (the batch is rewritten meanwhile)."""
+    pc.windows.uac = answer
+
+
+def fail_change(pc, after="0"):
+    """After that many more changes to Windows, one fails."""
+    pc.windows.changes_left = int(after)
+
+
+def wsl1(pc):
+    """The distro runs on WSL 1."""
+    pc.shut_linux_down()
+    pc.distro.version = 1
+
+
+def old_wsl(pc, version=""):
+    """WSL has this version; by default it is the one built into Windows."""
+    pc.shut_linux_down()
+    pc.windows.wsl_version = tuple(map(int, version.split("."))) if version else ()
+
+
+def wsl_conf(pc, entry):
+    """SECTION.KEY=VALUE is added to /etc/wsl.conf, and WSL restarts."""
+    section, _, line = entry.partition(".")
+    pc.distro.append("wsl.conf", f"[{section}]\n{line}\n")
+    pc.shut_linux_down()
+
+
+def interop_off(pc):
+    """wsl.conf forbids Windows programs."""
+    wsl_conf(pc, "interop.enabled=false")
+
+
+def interop_lost(pc):
+    """The distro has lost its binfmt entry for Windows programs."""
+    pc.windows.interop = False
+    pc.shut_linux_down()
+
+
+def mirrored_gives(pc, mode):
+    """WSL answers a wish for mirrored mode with nat or none."""
+    pc.windows.mirrored_gives = mode
+
+
+def second_distro(pc, name="Debian"):
+    """Another distro is installed."""
+    pc.distros[name] = Distro(pc, name)
+
+
+def language(pc, code):
+    """Windows speaks de or zh."""
+    pc.windows.language = code
+
+
+def user_name(pc, name):
+    """The Windows account has this name."""
+    pc.windows.add_account(name)
+    pc.windows.user = name
+
+
+def scripts_forbidden(pc):
+    """Group Policy forbids PowerShell script files."""
+    pc.windows.scripts_forbidden = True
+
+
+def public(pc):
+    """Windows calls the network Public."""
+    pc.windows.category = "Public"
+
+
+def firewall(pc, state):
+    """The firewall is: off, blocks-all, ignores-local-rules, unreadable, or joined by a third-party one."""
+    switches = {"off": "Enabled", "blocks-all": "AllowInboundRules", "ignores-local-rules": "AllowLocalFirewallRules"}
+    if state == "unreadable":
+        pc.windows.firewall_unreadable = True
+    elif state == "third-party":
+        pc.windows.firewall.products.append("Example Security Suite")
+    else:
+        pc.windows.firewall.profiles[pc.windows.category][switches[state]] = "False"
+
+
+def block_rule(pc, ports="29500"):
+    """A firewall rule blocks the ports."""
+    pc.windows.firewall.rules.append(new_rule("host", "{block}", "Bob's [old] block", [ports], action="Block"))
+
+
+def wifi(pc):
+    """A second adapter, on another network, with a better default route."""
+    adapter = {"alias": "Wi-Fi", "address": "192.168.50.7", "network": "Upstairs", "category": "Private"}
+    _add_adapter(pc, adapter | {"metric": 10, "default": True, "physical": True, "mirror": "eth3"})
+
+
+def vpn(pc):
+    """A VPN holds the default route."""
+    adapter = {"alias": "Work VPN", "address": "10.8.0.6", "network": "Work", "category": "Public"}
+    _add_adapter(pc, adapter | {"metric": 1, "default": True, "mirror": "eth1"})
+
+
+def _add_adapter(pc, adapter):
+    pc.windows.extra_adapters.append(adapter)
+    if pc.vm:
+        pc.vm.mirror()
+
+
+def sleeps(pc):
+    """Windows goes to sleep after 30 minutes."""
+    pc.windows.sleep_seconds = 1800

@@ -1,0 +1,50 @@
+"""wslddp verify"""
+
+from typing import Annotated
+
+import typer
+
+from wslddp.cli import options
+
+
+def verify(
+    peer: options.Peers = None,
+    port: options.Ports = None,
+    local: Annotated[bool, typer.Option("--local", help="Test two processes on this PC, with no peer.")] = False,
+    quick: Annotated[bool, typer.Option("--quick", help="Test only the network, without torch.")] = False,
+    model_size: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PARAMETERS", help="Estimate the time to synchronise such a model, as in 350M or 7B."),
+    ] = None,
+    timeout: options.Timeout = 120,
+    python: options.Python = "",
+    distro: options.Distro = "",
+    json: options.Json = False,
+) -> None:
+    """Test every layer between this PC and its peers.
+
+    Run it on every PC, in any order. The peers default to those given to setup. An error would stop a plain torchrun
+    job; a warning would stop only c10d rendezvous, or slow the job.
+    """
+    from wslddp.cli import handover
+    from wslddp.cli.screen import reporting, usage
+    from wslddp.settings import parse_peers, parse_ports, parse_timeout
+    from wslddp.verify import speeds
+
+    with reporting("verify", json) as screen:
+        with usage():
+            peers, ports, seconds = parse_peers(peer or ()), parse_ports(port or ()), parse_timeout(timeout)
+            models = {text: speeds.parse_model_size(text) for text in model_size or ()}
+            if local and (peers or ports):
+                raise ValueError("--local takes no --peer and no --port.")
+        handover.to_distro(distro)
+
+        from wslddp.cli.verify_screen import VerifyScreen
+        from wslddp.peers import tasks
+        from wslddp.torchrun.process import find_python
+        from wslddp.verify.host import ThisPc
+        from wslddp.verify.session import Session, Wishes, on_one_pc
+
+        wishes, display = Wishes(ports, seconds, None if quick else find_python(python)), VerifyScreen(screen)
+        report = tasks.run(on_one_pc(wishes, display) if local else Session(ThisPc.read(peers), wishes, display).run())
+        display.finish(report, models or speeds.COMMON_MODELS, one_pc=local)

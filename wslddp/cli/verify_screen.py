@@ -1,0 +1,100 @@
+"""verify's checklist, tables and last word."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import NoReturn
+
+from wslddp.cli.screen import Screen
+from wslddp.findings import has_error
+from wslddp.text import bit_rate, duration
+from wslddp.verify import speeds
+from wslddp.verify.checklist import TITLES, Check
+from wslddp.verify.reports import Sighting
+from wslddp.verify.session import Report
+
+_MARKS = {
+    "passed": ("[ ok ]", "green"),
+    "warning": ("[warn]", "bold yellow"),
+    "failed": ("[FAIL]", "bold red"),
+    "not checked": ("[ -- ]", "dim"),
+}
+_WIDTH = max(map(len, TITLES.values())) + 2
+
+
+def _works(sighting: Sighting) -> bool:
+    return bool(sighting.transfer and sighting.transfer.outcome == "ok" and not sighting.failures)
+
+
+class VerifyScreen:
+    def __init__(self, screen: Screen) -> None:
+        self._screen = screen
+        self.progress, self.say, self.verbatim = screen.progress, screen.say, screen.verbatim
+
+    def check(self, check: Check) -> None:
+        mark, style = _MARKS[check.status]
+        detail = f"not checked: {check.detail}" if check.status == "not checked" else check.detail
+        line = f" {TITLES[check.layer]:<{_WIDTH}}{detail}".rstrip()
+        self.say(line, lead=mark, style=style, hang=len(mark) + 1 + _WIDTH)
+
+    def _show_links(self, report: Report) -> None:
+        members, sightings = list(report.network.profiles), report.network.sightings
+        width = max(len(label) for label in report.labels.values()) + 3
+        self.say()
+        if len(members) == 2:
+            for sender, receiver in (members, members[::-1]):
+                transfer = sightings[receiver].get(sender, Sighting(None, {})).transfer
+                speed = bit_rate(transfer.rate) if transfer and transfer.rate else "not measured"
+                self.say(f"{report.labels[sender]} to {report.labels[receiver]}: {speed}")
+            return
+        self.say("Mbit/s that each row's PC gets when it calls each column's PC; X is a fault:")
+        self.verbatim(" " * (width + 2) + "".join(f"{number:>7}" for number in range(1, len(members) + 1)))
+        for number, caller in enumerate(members, 1):
+            cells = [
+                "-" if seen is None else f"{8e-6 * seen.transfer.rate:.0f}" if seen.transfer and _works(seen) else "X"
+                for seen in map(sightings[caller].get, members)
+            ]
+            self.verbatim(f"{number} {report.labels[caller]:<{width}}" + "".join(f"{cell:>7}" for cell in cells))
+
+    def finish(self, report: Report, models: Mapping[str, float], one_pc: bool) -> NoReturn:
+        network, labels = report.network, report.labels
+        pairs = [(a, b, seen) for a in network.profiles for b, seen in network.sightings[a].items() if b in labels]
+        transfers = [seen.transfer for _, _, seen in pairs if seen.transfer and seen.transfer.rate]
+        steps = []
+        if transfers and not has_error(report.findings):
+            rate, delay = min(each.rate for each in transfers), max(each.round_trip for each in transfers)
+            # Over a long path the timed all-reduce is mostly waiting, which the estimate counts by itself.
+            rate = report.bus_rate if report.bus_rate and delay < 0.01 else rate
+            steps = [speeds.step(name, size, len(labels), rate, delay) for name, size in models.items()]
+        if transfers and not one_pc and (steps or len(labels) > 2):
+            self._show_links(report)
+        if steps and not one_pc:
+            times = "; ".join(f"{step.model}, {duration(step.seconds)}" for step in steps)
+            self.say(f"Synchronising gradients takes, each step: {times}.")
+        self._screen.fields |= {
+            "checks": [asdict(each) for each in report.checks],
+            "pcs": [
+                {"name": labels[member], "address": profile.address}
+                | ({"torch": each.torch, "gpus": each.gpus} if (each := report.software.get(member)) else {})
+                for member, profile in network.profiles.items()
+            ],
+            "links": [
+                {"caller": labels[a], "called": labels[b], "ok": _works(seen)}
+                | {"bytes_per_second": seen.transfer and seen.transfer.rate}
+                | {"round_trip_seconds": seen.transfer and seen.transfer.round_trip}
+                for a, b, seen in pairs
+            ],
+            "backend": report.backend or None,
+            "bus_bytes_per_second": report.bus_rate or None,
+            "steps": [asdict(step) for step in steps],
+            "network_seconds": network.seconds,
+        }
+        self._screen.findings(report.findings)
+        self.say()
+        if has_error(report.findings):
+            self.say(
+                " A job would not start. Mend the first error, then verify again.", lead="Failed.", style="bold red"
+            )
+        else:
+            what = "torch works on this PC" if one_pc else "torchrun will start across these PCs"
+            self.say(f" {what if report.bus_rate else 'The network is ready'}.", lead="Passed.", style="bold green")
+        self._screen.finish(report.findings)

@@ -1,0 +1,239 @@
+"""Meet the peers: listen and dial until each is found, then agree on who takes part."""
+
+import asyncio
+import secrets
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, Literal, Protocol
+
+from msgspec import Meta
+from msgspec.structs import replace
+
+from wslddp import __version__
+from wslddp.peers.board import Board, Farewell, PeerLeft
+from wslddp.peers.dial import Call, Outcome
+from wslddp.peers.door import REFUSAL, WELCOME, Door
+from wslddp.peers.link import Link
+from wslddp.peers.messages import MOST_PCS, PROTOCOL, Greeting, Id, Message, Name, Release, encode_greeting
+from wslddp.peers.tasks import Tasks
+from wslddp.settings import Peer, short_name
+from wslddp.text import listed
+
+_REDIAL = 0.25
+_GRACE = 5  # seconds to work out that a PC which has come is one that we named
+
+
+class Host(Protocol):
+    """What the meeting needs to know about this PC. The answers may improve while it waits."""
+
+    def names(self) -> tuple[str, ...]: ...
+    def addresses(self) -> tuple[str, ...]: ...
+    def locate(self, peer: Peer) -> list[str]: ...
+
+
+class Member(Message, frozen=True):
+    greeting: Greeting
+    expects: Annotated[tuple[Name, ...], Meta(max_length=MOST_PCS)]  # its peers, as its user typed them
+    quick: bool = False
+
+
+class Roster(Message, frozen=True):
+    """The peers that one PC has found, with what its user calls each."""
+
+    calls: Annotated[dict[Id, Name], Meta(max_length=MOST_PCS)]
+
+
+@dataclass
+class Search:
+    """How the search for one peer stands."""
+
+    peer: Peer
+    id: str = ""
+    outcomes: dict[tuple[str, int], Outcome] = field(default_factory=dict)
+    refused_us: bool = False
+    other_command: str = ""
+    incompatible: Release | None = None
+
+    def is_named(self, release: Release) -> bool:
+        return bool(self.peer.name) and short_name(self.peer.name) in map(short_name, release.names)
+
+
+class NoMeeting(Exception):
+    """The time is up, or waiting is of no use. The searches say why."""
+
+
+class Disagreement(Exception):
+    pass
+
+
+class Meeting:
+    def __init__(self, host: Host, command: Literal["verify", "run"], peers: Sequence[Peer]) -> None:
+        self._host, self._command = host, command
+        self.id = secrets.token_hex(8)
+        self.board = Board(self.id)
+        self.door = Door(self.greeting, self._admits, self._attach, self._note_incompatible)
+        self.searches = [Search(peer) for peer in peers]
+        self.strangers: dict[str, None] = {}  # PCs that called and are not among our peers
+        self.members: dict[str, Member] = {}  # after the meeting: everyone, in the same order on every PC
+        self.rosters: dict[str, Roster] = {}
+        self._dialling: dict[tuple[Peer, str, int], asyncio.Task[None]] = {}
+        self._tasks = Tasks()
+
+    def greeting(self) -> Greeting:
+        return Greeting(PROTOCOL, __version__, self._host.names(), self.id, self._command, self._host.addresses()[:12])
+
+    @property
+    def others(self) -> list[str]:
+        return [member for member in self.members if member != self.id]
+
+    def name_of(self, member: str) -> str:
+        known = self.members.get(member) or self.board.read("member", Member).get(member)
+        return known.greeting.names[0] if known else "a peer"
+
+    def search_for(self, member: str) -> Search:
+        return next(search for search in self.searches if search.id == member)
+
+    def _claim(self, greeting: Greeting, source: str = "", dialled: Search | None = None) -> bool:
+        """Match a PC with a peer that the user named. Behind portproxy, the source address is only the gateway's."""
+        if greeting.id == self.id or greeting.command != self._command:
+            return False
+        if any(search.id == greeting.id for search in self.searches):
+            return True
+
+        def merit(search: Search) -> tuple[bool, bool]:
+            at_address = search is dialled or not {source, *greeting.addresses}.isdisjoint(
+                self._host.locate(search.peer)
+            )
+            return search.is_named(greeting), at_address
+
+        best = max((search for search in self.searches if not search.id), key=merit, default=None)
+        if best is None or not any(merit(best)):
+            return False
+        best.id = greeting.id
+        return True
+
+    def _admits(self, greeting: Greeting, source: str) -> bool:
+        self._forget_the_departed()
+        if not (admitted := self._claim(greeting, source)) and len(self.strangers) < MOST_PCS:
+            self.strangers[greeting.names[0]] = None
+        return admitted and len(self.board.links.get(greeting.id, ())) < 8
+
+    def _attach(self, greeting: Greeting, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self.board.attach(greeting.id, Link(reader, writer))
+
+    def _note_incompatible(self, release: Release) -> None:
+        for search in self.searches:
+            if search.is_named(release):
+                search.incompatible = release
+
+    def _forget_the_departed(self) -> None:
+        """Until everyone is there, a peer may stop its command and start it again."""
+        for search in self.searches:
+            if not self.members and search.id and self.board.farewell_of(search.id):
+                search.id = ""
+
+    async def _dial(self, search: Search, address: str, port: int) -> None:
+        call = Call(address, port)
+        try:
+            await call.dial(connect_within=1.5, greet_within=4)
+            search.outcomes[address, port] = call.outcome
+            search.incompatible = search.incompatible or call.incompatible
+            if call.streams and call.incompatible:
+                call.streams[1].write(encode_greeting(self.greeting()))  # so that it can tell its user, too
+            elif call.streams and call.greeting and await self._link(search, call.greeting, *call.streams):
+                call.streams = None
+        finally:
+            call.hang_up()
+        await asyncio.sleep(_REDIAL)
+
+    async def _link(
+        self, search: Search, greeting: Greeting, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> bool:
+        search.other_command = greeting.command if greeting.command != self._command else ""
+        if search.other_command or greeting.id in self.board.links or greeting.id == self.id:
+            return False
+        writer.write(encode_greeting(self.greeting()))
+        try:
+            answer = await asyncio.wait_for(reader.read(1), 5)
+        except (OSError, asyncio.TimeoutError):
+            return False
+        search.refused_us = answer == REFUSAL and (search.is_named(greeting) or not search.peer.name)
+        if answer != WELCOME or not self._claim(greeting, dialled=search):
+            return False
+        self._attach(greeting, reader, writer)
+        return True
+
+    def _dial_the_missing(self, ports: Sequence[int]) -> None:
+        for search in self.searches:
+            for address in self._host.locate(search.peer) if search.id not in self.board.links else ():
+                for port in ports:
+                    key = search.peer, address, port
+                    if key not in self._dialling or self._dialling[key].done():
+                        self._dialling[key] = self._tasks.start(self._dial(search, address, port))
+
+    def _present(self) -> dict[str, Member]:
+        members = self.board.read("member", Member)
+        for member in members:
+            if (farewell := self.board.farewell_of(member)) and farewell.why == "disagreement":
+                raise Disagreement(farewell.detail)
+        self._forget_the_departed()
+        return {
+            origin: member
+            for origin, member in sorted(members.items())
+            if member.greeting.id == origin and not self.board.farewell_of(origin)
+        }
+
+    @staticmethod
+    def _disagreement(members: dict[str, Member]) -> Disagreement:
+        views = sorted(f"{member.greeting.names[0]} names {listed(member.expects)}" for member in members.values())
+        return Disagreement("; ".join(views)[:600])
+
+    async def meet(self, ports: Sequence[int], seconds: float, quick: bool, on_tick: Callable[[float], None]) -> None:
+        """Open the door on your own ports first. `on_tick` is told how long we have waited."""
+        self.board.post("member", Member(self.greeting(), tuple(search.peer.label for search in self.searches), quick))
+        started, full_since, refused_since = time.monotonic(), 0.0, 0.0
+        while True:
+            present, now = self._present(), time.monotonic()
+            for member in present.values():
+                self._claim(member.greeting)
+            if any(len(member.expects) != len(self.searches) for member in present.values()):
+                raise self._disagreement(present)
+            if all(search.id in present for search in self.searches):
+                break
+            full_since = (full_since or now) if len(present) > len(self.searches) else 0.0
+            if full_since and now - full_since > _GRACE:
+                raise self._disagreement(present)
+            refused = any(search.refused_us and not search.id for search in self.searches)
+            refused_since = (refused_since or now) if refused else 0.0
+            hopeless = any(search.incompatible for search in self.searches) or (
+                refused and now - refused_since > _GRACE
+            )
+            if hopeless or now - started > seconds:
+                raise NoMeeting
+            self._dial_the_missing(ports)
+            on_tick(now - started)
+            self.board.changed.clear()
+            await self.board.wait(self.board.changed.is_set, 0.05)
+        await self._agree(present, max(seconds - (now - started), 30))
+
+    async def _agree(self, present: dict[str, Member], seconds: float) -> None:
+        calls = {search.id: search.peer.label for search in self.searches}
+        self.members = {origin: member for origin, member in present.items() if origin in calls or origin == self.id}
+        self.board.post("roster", Roster(calls))
+        try:
+            self.rosters = await self.board.gather("roster", Roster, self.members, seconds)
+        except PeerLeft as left:
+            if left.farewell.why == "disagreement":
+                raise Disagreement(left.farewell.detail) from None
+            raise
+        if any({origin, *roster.calls} != self.members.keys() for origin, roster in self.rosters.items()):
+            raise self._disagreement(self.members)
+
+    def stream_request(self) -> bytes:
+        return encode_greeting(replace(self.greeting(), wants="stream"))
+
+    async def leave(self, farewell: Farewell) -> None:
+        self.door.close()
+        await self.board.leave(farewell)
+        self._tasks.cancel()

@@ -1,0 +1,124 @@
+"""Imports torch early, reports on it, and then runs torchrun on request. It needs nothing of wslddp's.
+
+Requests are lines of JSON on standard input, and answers are lines on standard output. Each torchrun is a fork of
+this process, so it starts at once. When standard input ends, however that comes about, so does all that we started.
+"""
+
+import contextlib
+import ctypes
+import glob
+import json
+import os
+import select
+import signal
+import sys
+import time
+import traceback
+from typing import Any, NoReturn
+
+_SET_CHILD_SUBREAPER = 36
+
+
+def describe() -> dict[str, Any]:
+    report: dict[str, Any] = {"python": sys.executable, "system": sys.platform}
+    try:
+        import torch
+
+        report["torch"] = str(torch.__version__)
+        if torch.distributed.is_available():
+            import torch.distributed.run
+
+            report["gloo"] = torch.distributed.is_gloo_available()
+            report["nccl"] = torch.distributed.is_nccl_available()
+    except Exception as error:
+        return {**report, "error": f"{type(error).__name__}: {error}"[:500]}
+    # A process that has started CUDA cannot fork, so a child counts the GPUs.
+    if (child := os.fork()) == 0:
+        with contextlib.suppress(Exception):
+            os._exit(torch.cuda.device_count() if torch.cuda.is_available() else 0)
+        os._exit(0)
+    return {**report, "gpus": max(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), 0)}
+
+
+def be_torchrun(request: dict[str, Any]) -> NoReturn:
+    status = 1
+    try:
+        import torch.distributed.run
+
+        for name, value in request["env"].items():
+            os.environ[name] = value
+        sys.argv = ["torchrun", *request["arguments"]]
+        torch.distributed.run.main()
+        status = 0
+    except SystemExit as error:
+        status = error.code if isinstance(error.code, int) else int(error.code is not None)
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        with contextlib.suppress(Exception):
+            sys.stdout.flush()
+            sys.stderr.flush()
+        os._exit(status)
+
+
+def children() -> list[int]:
+    found = []
+    for path in glob.glob("/proc/[0-9]*/stat"):
+        with contextlib.suppress(OSError), open(path, "rb") as file:
+            if file.read().rpartition(b")")[2].split()[1:2] == [b"%d" % os.getpid()]:
+                found.append(int(path.split("/")[2]))
+    return found
+
+
+def end_descendants() -> None:
+    """Workers have sessions of their own. As their subreaper we inherit them when torchrun dies."""
+    while pids := children():
+        for pid in pids:
+            os.kill(pid, signal.SIGKILL)
+            os.waitpid(pid, 0)
+
+
+def supervise(child: int, requests: Any) -> int:
+    """A request that comes now names a signal, and how long torchrun has to obey it."""
+    deadline, watched = float("inf"), [requests]
+    while not (ended := os.waitpid(child, os.WNOHANG))[0]:
+        if select.select(watched, [], [], 0.02)[0]:
+            if not (line := requests.readline()):
+                watched = []
+            request = json.loads(line) if line else {"signal": signal.SIGTERM, "grace": 3}
+            os.kill(child, request["signal"])
+            deadline = min(deadline, time.monotonic() + request["grace"])
+        if time.monotonic() > deadline:
+            os.kill(child, signal.SIGKILL)
+    end_descendants()
+    return os.waitstatus_to_exitcode(ended[1])
+
+
+def main() -> None:
+    """The arguments are the descriptors that torchrun is to have as standard input and output."""
+    if sys.path[0] == os.path.dirname(os.path.realpath(__file__)):
+        del sys.path[0]
+    requests, answers = os.fdopen(os.dup(0), "rb", 0), os.fdopen(os.dup(1), "wb", 0)
+    for fd, source in enumerate(map(int, sys.argv[1:3])):
+        os.dup2(source, fd)
+        os.close(source)
+    with contextlib.suppress(AttributeError):
+        ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+    def answer(message: dict[str, Any]) -> None:
+        with contextlib.suppress(BrokenPipeError):
+            answers.write(b"wslddp " + json.dumps(message).encode() + b"\n")
+
+    answer(describe())
+    while line := requests.readline():
+        if "arguments" in (request := json.loads(line)):
+            if (child := os.fork()) == 0:
+                requests.close()
+                answers.close()
+                be_torchrun(request)
+            answer({"status": supervise(child, requests)})
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

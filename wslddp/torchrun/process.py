@@ -1,0 +1,190 @@
+"""Our end of launcher.py."""
+
+import asyncio
+import importlib.util
+import json
+import os
+import re
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+from msgspec import Meta
+
+from wslddp.findings import Problem
+from wslddp.peers.messages import Message, Text, decode
+from wslddp.text import one_line
+from wslddp.transport import log
+
+COLLECTIVE = str(Path(__file__).with_name("collective.py"))
+_LAUNCHER = str(Path(__file__).with_name("launcher.py"))
+_IMPORT_WITHIN = 120
+_KEPT_OUTPUT = 256 * 1024
+
+
+class Software(Message, frozen=True):
+    python: Text
+    system: Text = "linux"
+    torch: Text = ""
+    gloo: bool = False
+    nccl: bool = False
+    gpus: Annotated[int, Meta(ge=0, le=255)] = 0
+    error: Text = ""
+
+    @property
+    def release(self) -> str:
+        """'2.13.0' of '2.13.0+cpu'."""
+        match = re.match(r"[0-9]{1,4}\.[0-9]{1,4}(\.[0-9]{1,4})?", self.torch)
+        return match[0] if match else "0.0"
+
+    @property
+    def minor(self) -> tuple[int, ...]:
+        return tuple(map(int, self.release.split(".")[:2]))
+
+
+def find_python(named: str) -> str:
+    """The training interpreter: the one named; else ours if it has torch; else the one on PATH."""
+    if named:
+        if not (found := shutil.which(os.path.expanduser(named))):
+            raise Problem("bad-usage", reason=f"--python names {named!r}, which is not a program.")
+        return found
+    if importlib.util.find_spec("torch"):
+        return sys.executable
+    return shutil.which("python") or shutil.which("python3") or sys.executable
+
+
+def is_listening(port: int) -> bool:
+    """Looks without dialling. Where the system cannot tell, the answer is yes."""
+    tables = [path.read_text() for path in (Path("/proc/net/tcp"), Path("/proc/net/tcp6")) if path.exists()]
+    return not tables or any(re.search(rf":{port:04X} \S+ 0A ", table) for table in tables)
+
+
+class Launcher:
+    def __init__(self, python: str, env: Mapping[str, str]) -> None:
+        self._python, self._env = python, env
+        self._process: asyncio.subprocess.Process | None = None
+        self._output = bytearray()
+        self._errors = -1
+        self._busy = False
+        self._echo: Callable[[bytes], object] | None = None
+        self.wrote = asyncio.Event()
+
+    @property
+    def output(self) -> str:
+        """The end of what the latest torchrun has written."""
+        return self._output.decode(errors="replace")
+
+    async def start(self, echo: Callable[[bytes], object] | None = None, *, attached: bool = False) -> None:
+        """An `attached` torchrun has our standard input and output. All else that it writes goes to `echo`."""
+        if self._python.lower().endswith(".exe"):
+            return
+        self._echo = echo
+        self._errors, theirs = _terminal() if attached and os.isatty(2) else os.pipe()
+        fds = (os.dup(0), os.dup(1)) if attached else (os.open(os.devnull, os.O_RDONLY), os.dup(theirs))
+        try:
+            self._process = await asyncio.create_subprocess_exec(
+                *[self._python, _LAUNCHER, *map(str, fds)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=theirs,
+                pass_fds=fds,
+                env=self._env,
+                start_new_session=True,
+            )
+        finally:
+            for fd in (*fds, theirs):
+                os.close(fd)
+        os.set_blocking(self._errors, False)
+        asyncio.get_running_loop().add_reader(self._errors, self._read_output)
+
+    def _read_output(self) -> bool:
+        try:
+            data = os.read(self._errors, 1 << 16)
+        except BlockingIOError:
+            return False
+        except OSError:  # how a terminal ends
+            data = b""
+        if not data:
+            asyncio.get_running_loop().remove_reader(self._errors)
+            return False
+        self._output += data
+        del self._output[:-_KEPT_OUTPUT]
+        self.wrote.set()
+        if self._echo:
+            self._echo(data)
+        return True
+
+    async def _answer(self) -> bytes:
+        """Empty if the launcher has died."""
+        line = b""
+        while self._process and self._process.stdout and (line := await self._process.stdout.readline()):
+            if line.startswith(b"wslddp "):  # a wrapper or sitecustomize may print, too
+                break
+        while self._read_output():
+            pass
+        return line.removeprefix(b"wslddp ")
+
+    async def software(self) -> Software:
+        python = self._python[-600:]
+        if self._process is None:
+            return Software(python, system="win32")
+        try:
+            answer = await asyncio.wait_for(self._answer(), _IMPORT_WITHIN)
+        except asyncio.TimeoutError:
+            return Software(python, error=f"it did not finish in {_IMPORT_WITHIN} s")
+        if answer:
+            return decode(answer, Software)
+        last = self.output.strip().rpartition("\n")[2]
+        return Software(python, error=one_line(last) or f"it ended with status {await self._process.wait()}")
+
+    def _send(self, request: Mapping[str, object]) -> None:
+        if self._process and self._process.stdin and not self._process.stdin.is_closing():
+            self._process.stdin.write(json.dumps(request).encode() + b"\n")
+
+    def torchrun(self, arguments: Sequence[str], env: Mapping[str, str]) -> "asyncio.Task[int]":
+        """Start it. The task gives its exit status, which is negative for a signal."""
+        log.info("running %s", shlex.join(["torchrun", *arguments]))
+        self._output.clear()
+        self._busy = True
+        self._send({"arguments": list(arguments), "env": dict(env)})
+
+        async def status() -> int:
+            answer = await self._answer()
+            self._busy = False
+            return int(json.loads(answer)["status"]) if answer else -signal.SIGKILL
+
+        return asyncio.ensure_future(status())
+
+    def signal(self, number: int, grace: float) -> None:
+        """After `grace` seconds, torchrun and all its workers are killed."""
+        self._send({"signal": number, "grace": grace})
+
+    async def close(self) -> None:
+        if self._process and self._process.stdin:
+            if self._busy:
+                self.signal(signal.SIGKILL, 0)
+            else:
+                with suppress(ProcessLookupError):
+                    os.killpg(self._process.pid, signal.SIGKILL)  # it may be in the middle of importing torch
+            self._process.stdin.close()
+            await self._process.wait()
+            asyncio.get_running_loop().remove_reader(self._errors)
+            os.close(self._errors)
+
+
+def _terminal() -> tuple[int, int]:
+    """A terminal like ours, so that progress bars and colours behave as they do under plain torchrun."""
+    import fcntl
+    import termios
+    import tty
+
+    ours, theirs = os.openpty()
+    tty.setraw(theirs)
+    fcntl.ioctl(theirs, termios.TIOCSWINSZ, fcntl.ioctl(2, termios.TIOCGWINSZ, bytes(8)))
+    return ours, theirs

@@ -1,0 +1,41 @@
+"""Start torchrun on every PC, with the store first: behind portproxy, an early worker is fatal before torch 2.5."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from wslddp.peers.meeting import Meeting
+from wslddp.peers.messages import Message
+from wslddp.torchrun.process import Launcher, is_listening
+
+
+@dataclass(frozen=True)
+class Store:
+    members: tuple[str, ...]  # in the order of ranks
+    address: str
+    port: int
+
+    @property
+    def host(self) -> str:
+        return self.members[0]
+
+    def arguments(self, member: str) -> list[str]:
+        """torchrun's options for static rendezvous, which needs no names."""
+        ranks = ["--nnodes", str(len(self.members)), "--node-rank", str(self.members.index(member))]
+        return [*ranks, "--master-addr", self.address, "--master-port", str(self.port)]
+
+
+async def start(
+    meeting: Meeting, launcher: Launcher, store: Store, topic: str, arguments: Sequence[str], env: Mapping[str, str]
+) -> "asyncio.Task[int]":
+    """The door must be closed. The task gives torchrun's exit status."""
+    if meeting.id != store.host:
+        await meeting.board.gather(f"{topic}-store", Message, [store.host])
+        return launcher.torchrun(arguments, env)
+    status = launcher.torchrun(arguments, env)
+    for _ in range(500):  # if it never listens, the others find that out for themselves
+        if status.done() or is_listening(store.port):
+            break
+        await asyncio.wait([status], timeout=0.02)
+    meeting.board.post(f"{topic}-store", Message())
+    return status

@@ -1,0 +1,146 @@
+"""This PC, as verify and run know it. Windows is slow to ask, so it is asked only when that can matter."""
+
+import asyncio
+import re
+import socket
+from collections.abc import Sequence
+from dataclasses import replace
+
+from wslddp.findings import Finding, Problem, finding
+from wslddp.linux.facts import LinuxFacts
+from wslddp.network import Adapter, is_loopback, towards
+from wslddp.peers.tasks import in_thread
+from wslddp.settings import Peer, is_host_name, short_name
+from wslddp.setup.state import State, observe_linux, observe_rest
+from wslddp.setup.target import known_address
+from wslddp.transport.pc import Pc, this_pc
+from wslddp.verify import interfaces
+from wslddp.verify.resolver import Resolver
+
+
+def plain_name(name: str) -> str:
+    """A host name can hold any bytes. This one can stand in a message and in a command."""
+    return name if is_host_name(name.removesuffix(".")) else re.sub(r"[^A-Za-z0-9_]", "_", name)[:63] or "_"
+
+
+class ThisPc:
+    def __init__(self, pc: Pc | None, state: State, peers: Sequence[Peer]) -> None:
+        """With no `pc`, the peers are other processes on this one."""
+        self.pc, self.state, self.peers = pc, state, peers
+        self.resolver = Resolver()
+        self.interfaces, self.adapters = interfaces.read(), interfaces.adapters()
+        self.findings: list[Finding] = []  # about the set-up
+        self.intact = False  # set up, and known to have no drift
+        self.refreshed = False
+        self._examination: asyncio.Future[None] | None = None
+
+    @classmethod
+    def read(cls, peers: Sequence[Peer]) -> "ThisPc":
+        """`peers` default to those of the set-up."""
+        pc = this_pc()
+        state = observe_linux(pc)
+        if state.linux.mode == "wsl1":
+            state.require_supported()
+        host = cls(pc, state, peers or state.settings.peers)
+        if not host.peers:
+            raise Problem("bad-usage", reason="name the other PC with --peer, since setup has named none.")
+        for peer in host.peers:
+            own_name = short_name(peer.name) in ("localhost", short_name(state.name))
+            if host.is_own(peer.address) or (own_name and not peer.address):
+                raise Problem("peer-is-this-pc", peer=peer)
+        return host
+
+    @classmethod
+    def alone(cls, peers: Sequence[Peer]) -> "ThisPc":
+        return cls(None, State(LinuxFacts(socket.gethostname())), peers)
+
+    @property
+    def name(self) -> str:
+        return plain_name(self.state.name)
+
+    @property
+    def behind_nat(self) -> bool:
+        """A WSL that is too old to say has no other mode."""
+        return self.state.linux.wsl and self.state.live_mode in ("nat", "")
+
+    @property
+    def lan_adapters(self) -> list[Adapter]:
+        """Those on the networks that peers can be on. Behind NAT they are Windows', or what setup has noted."""
+        state = self.state
+        if not self.behind_nat:
+            return self.adapters
+        if state.windows or not (state.journal and state.linux.own_address):
+            return state.windows.lan_adapters() if state.windows else []
+        network = state.journal.target.network
+        return [Adapter(network.interface, state.linux.own_address, int(network.subnet.partition("/")[2]))]
+
+    def lan(self, peer_addresses: Sequence[str]) -> Adapter | None:
+        """The adapter that the peers reach us by."""
+        if self.pc is None:
+            return Adapter(interfaces.holder(self.interfaces, "127.0.0.1"), "127.0.0.1", 8)
+        target, usable = self.state.journal.target if self.state.journal else None, self.lan_adapters
+        if target and (chosen := [adapter for adapter in usable if str(adapter.subnet) == target.network.subnet]):
+            noted = self.state.linux.files.get("last_address", b"").decode(errors="replace").strip()
+            if not peer_addresses or any(map(chosen[0].on_link, peer_addresses)):
+                return next((adapter for adapter in chosen if adapter.address == noted), chosen[0])
+        sources = [] if self.behind_nat else [interfaces.source_towards(address) for address in peer_addresses]
+        routed = [adapter for adapter in usable if adapter.address in sources]
+        return towards(routed or (usable if self.behind_nat else self.state.adapters or usable), peer_addresses)
+
+    def is_own(self, address: str) -> bool:
+        return is_loopback(address) or any(adapter.address == address for adapter in self.lan_adapters + self.adapters)
+
+    def names(self) -> tuple[str, ...]:
+        return (self.name, *filter(is_host_name, self.state.names[1:]))
+
+    def addresses(self) -> tuple[str, ...]:
+        return tuple(adapter.address for adapter in self.lan_adapters)
+
+    def locate(self, peer: Peer) -> list[str]:
+        """Everywhere that the peer may be. Which of them is right shows when it greets."""
+        if peer.address:
+            return [peer.address]
+        self.resolver.ask([peer.name])
+        found = [*self.state.addresses_of(peer.name), *self.resolver.addresses(peer.name)]
+        found.append(known_address(self.state, peer.name))
+        return [address for address in dict.fromkeys(found) if "." in address and not self.is_own(address)][:4]
+
+    @property
+    def examining(self) -> bool:
+        return self._examination is not None
+
+    def examine(self) -> "asyncio.Future[None]":
+        """Read Windows, mend drift and review the set-up, once."""
+        self._examination = self._examination or asyncio.ensure_future(self._examine())
+        return self._examination
+
+    async def _examine(self) -> None:
+        pc, state = self.pc, self.state
+        if pc is None or not (state.linux.wsl or state.journal):
+            return
+        try:
+            if state.linux.wsl:
+                self.state = await in_thread(lambda: observe_rest(pc, state, self.peers))
+            if state.journal:
+                self.state.require_supported()
+                await in_thread(lambda: self._refresh(pc))
+        except Problem as problem:
+            self.findings.append(problem.on(self.name))
+        if self.refreshed:
+            self.interfaces, self.adapters = interfaces.read(), interfaces.adapters()
+            self.resolver.forget()
+
+    def _refresh(self, pc: Pc) -> None:
+        from wslddp.setup import apply, plan
+
+        left = plan.for_refresh(self.state)
+        if any(change.kind == "drift" for change in left.changes) and not left.restart:
+            with apply.exclusively(pc):
+                applied, left = apply.refresh(pc, self.state)
+            self.state, self.refreshed = applied.state, bool(applied.done)
+            self.findings += [applied.failure] if applied.failure else []
+            if applied.done:
+                self.findings.append(finding("refreshed", self.name, changes=plan.in_words(applied.done)))
+        found = [*left.findings, *plan.drift(self.state, left, mended=True)]
+        self.findings += [replace(item, pc=self.name) for item in found if item.code != "linux-firewall"]
+        self.intact = not left.changes and not left.restart and left.lan is not None

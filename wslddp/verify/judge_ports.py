@@ -1,0 +1,156 @@
+"""Whether the peers can reach this PC's rendezvous ports, and the ports that its kernel picks."""
+
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from wslddp.findings import Finding
+from wslddp.findings.kind import Severity
+from wslddp.network import is_loopback
+from wslddp.peers.dial import DESCRIPTIONS, Outcome
+from wslddp.ports import expand, spans
+from wslddp.setup.firewall import linux_command
+from wslddp.text import counted, listed
+from wslddp.verify.reports import Sighting
+from wslddp.verify.situation import Other, Situation
+from wslddp.windows.facts import Forward
+
+_ACCEPTED = ("closed", "silent", "stranger")
+
+
+def failures(sighting: Sighting) -> dict[int, Outcome]:
+    """Without those that are the observer's own fault."""
+    return {port: outcome for port, outcome in sighting.failures.items() if outcome != "no-port"}
+
+
+def is_shut(sighting: Sighting) -> bool:
+    """Every rendezvous port and every sample is out of reach: one fault, not two."""
+    failed = {port for port, outcome in failures(sighting).items() if outcome not in _ACCEPTED}
+    return failed > set(sighting.samples)
+
+
+def _forwards(here: Situation) -> dict[int, Forward] | None:
+    """What Windows forwards from the LAN, where that matters and is known."""
+    if not (here.behind_nat and here.state.windows and here.lan):
+        return None
+    addresses = ("*", "0.0.0.0", here.lan.address)
+    return {rule.listen_port: rule for rule in here.state.windows.forwards if rule.listen_address in addresses}
+
+
+def _windows_holder(here: Situation, port: int) -> str:
+    windows = here.state.windows
+    if windows is None or port in (_forwards(here) or ()):
+        return ""
+    if not here.behind_nat and any(rule.listen_port == port for rule in windows.forwards):
+        return "a portproxy rule on Windows"
+    listeners = [each for each in windows.listeners if each.port == port and not is_loopback(each.address)]
+    return f"{listeners[0].process or 'a program'} on Windows" if listeners else ""
+
+
+def _is_admitted(here: Situation, callers: Collection[Other], ports: Collection[int]) -> bool:
+    target = here.state.journal.target if here.state.journal else None
+    if not (here.intact and target and set(ports).intersection(here.ports) <= set(target.ports)):
+        return False
+    return not target.peers or all(caller.address in target.admitted for caller in callers)
+
+
+def _blocked(here: Situation, code: str, who: Collection[Other], failed: Collection[int], **values: Any) -> Finding:
+    remotes = tuple(other.address for other in who)
+    way, command = "set up and intact" if _is_admitted(here, who, failed) else "", ""
+    if not here.state.linux.wsl:
+        firewall = here.state.linux.firewall
+        way, command = ("ufw or firewalld", linux_command(firewall, remotes)) if firewall else ("other Linux", "")
+    return here.finding(code, way=way, command=command, remote=listed(remotes), **values)
+
+
+def _seen(who: Collection[Other], ports: Collection[int]) -> str:
+    views = [(other, dict.fromkeys(failures(other.saw).get(port) for port in ports)) for other in who]
+    return "; ".join(
+        f"from {other.name} to {other.saw.address}: {listed(DESCRIPTIONS[each] for each in outcomes if each)}"
+        for other, outcomes in views
+    )
+
+
+def _dead_relay(here: Situation, who: Collection[Other], ports: Collection[int], severity: Severity) -> Finding:
+    rules = _forwards(here) or {}
+    targets = listed(dict.fromkeys(rules[port].connect_address for port in ports if port in rules)) or "WSL"
+    guest = here.state.linux.guest_address
+    return here.finding(
+        "relay-dead-backend",
+        severity=severity,
+        way="set up and intact" if _is_admitted(here, who, ports) else "",
+        ports=counted("port", spans(ports)) if set(ports) <= set(here.ports) else "the ports that the kernel picks",
+        target=targets if targets in (guest, "WSL") else f"{targets} (WSL is at {guest})",
+        evidence=_seen(who, ports),
+    )
+
+
+def _code(here: Situation, port: int) -> str:
+    outcomes = {failures(other.saw).get(port) for other in here.others} - {None}
+    rules = _forwards(here)
+    if not here.others and rules is not None:  # no one has come yet, and Windows' rules already tell
+        if port not in rules:
+            return "rendezvous-port-blocked"
+        outcomes = (
+            {"silent"} if rules[port].connect_address not in (here.state.linux.guest_address, "127.0.0.1") else set()
+        )
+    if outcomes.isdisjoint(_ACCEPTED):
+        return "rendezvous-port-blocked" if outcomes else ""
+    return "relay-dead-backend" if here.behind_nat and "stranger" not in outcomes else "other-service"
+
+
+def _rendezvous(here: Situation) -> Iterator[Finding]:
+    groups: dict[str, list[int]] = {}
+    for port, severity in here.ports.items():
+        code = _code(here, port)
+        if port in here.holders or (code and _windows_holder(here, port)):
+            holder = here.holders.get(port) or _windows_holder(here, port) or "another program"
+            yield here.finding("port-in-use", severity=severity, port=port, holder=holder)
+        elif code:
+            groups.setdefault(code, []).append(port)
+    for code, ports in groups.items():
+        severity = "error" if any(here.ports[port] == "error" for port in ports) else "warning"
+        who = [other for other in here.others if failures(other.saw).keys() & ports]
+        named, seen = counted("port", ports), _seen(who, ports)
+        if code == "relay-dead-backend":
+            yield _dead_relay(here, who, ports, severity)
+        elif code == "other-service":
+            yield here.finding(code, severity=severity, ports=named, evidence=seen)
+        else:
+            callers = listed(other.name for other in who) or "The peers"
+            seen = seen or "Windows forwards nothing to WSL there"
+            yield _blocked(here, code, who, ports, severity=severity, callers=callers, ports=named, evidence=seen)
+
+
+def _cause(here: Situation) -> str:
+    """What Windows' forwards say about the range, if they fall short."""
+    rules, wanted = _forwards(here), expand([here.state.linux.port_range])
+    if rules is None or wanted <= rules.keys():
+        return ""
+    blocks = [span for span in spans(rules) if len(expand([span])) > 32]
+    return f"Windows forwards {listed(blocks)} instead" if blocks else "Windows forwards none of them to WSL"
+
+
+def _kernel_chosen(here: Situation) -> Iterator[Finding]:
+    port_range = here.state.linux.port_range
+    if here.range_holder:
+        yield here.finding("port-range-exhausted", range=port_range, holder=here.range_holder)
+        return
+    tried = {port for other in here.others for port in other.saw.samples}
+    who = [o for o in here.others if failures(o.saw).keys() & set(o.saw.samples) and not is_shut(o.saw)]
+    outcomes = {port: outcome for o in who for port, outcome in failures(o.saw).items() if port in o.saw.samples}
+    cause = _cause(here)
+    if outcomes and here.behind_nat and not cause and set(outcomes.values()) <= set(_ACCEPTED):
+        yield _dead_relay(here, who, outcomes, "error")
+    elif outcomes or (cause and not any(is_shut(other.saw) for other in here.others)):
+        part = f"those from about {min(outcomes)} to {max(outcomes)}" if 0 < len(outcomes) < len(tried) else "them"
+        reason = cause or f"{listed(other.name for other in who)} cannot reach {part}"
+        seen = f"{len(outcomes)} of {len(tried)} samples failed, {_seen(who, outcomes)}" if outcomes else ""
+        ports = f"ports {port_range}"
+        yield _blocked(
+            here, "random-port-blocked", who, outcomes, range=port_range, reason=reason, ports=ports, evidence=seen
+        )
+
+
+def judge(here: Situation) -> Iterator[Finding]:
+    yield from _rendezvous(here)
+    yield from _kernel_chosen(here)

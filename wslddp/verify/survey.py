@@ -1,0 +1,314 @@
+"""The network's layers, for verify and for run: meet, listen, test each other, and judge."""
+
+import asyncio
+import os
+import shutil
+import socket
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from ipaddress import IPv4Address
+from typing import Literal
+
+from wslddp.findings import Finding, finding, has_error
+from wslddp.findings.kind import Severity
+from wslddp.network import Adapter, is_loopback, within
+from wslddp.peers.meeting import Meeting
+from wslddp.peers.tasks import in_thread
+from wslddp.ports import DEFAULT_PORTS, rendezvous_ports
+from wslddp.verify import holders, interfaces, judge_addresses, judge_names, judge_path, judge_ports, probes, reports
+from wslddp.verify.host import ThisPc, plain_name
+from wslddp.verify.interfaces import GLOO, NCCL
+from wslddp.verify.reports import Profile, Sighting, Sightings, Transfer, Verdict
+from wslddp.verify.situation import Other, Situation
+from wslddp.windows import power
+
+_SAMPLES = 32  # so that a blocked tenth of the range holds three
+_ASK_WINDOWS_AFTER = 1  # seconds without meeting
+_VERDICT_WITHIN = 300  # a peer may be asking its user for a password
+
+
+@dataclass
+class Result:
+    profiles: dict[str, Profile] = field(default_factory=dict)  # by address: the order of ranks
+    sightings: dict[str, dict[str, Sighting]] = field(default_factory=dict)  # by observer, then by PC
+    findings: dict[str, list[Finding]] = field(default_factory=dict)
+    seconds: float = 0
+
+    def open_ports(self, member: str) -> list[int]:
+        """Its rendezvous ports that everyone has reached."""
+        views = [seen[member] for seen in self.sightings.values() if member in seen]
+        return [
+            port for port in self.profiles[member].ports if all(v.address and port not in v.failures for v in views)
+        ]
+
+
+class Survey:
+    def __init__(self, host: ThisPc, command: Literal["verify", "run"], typed_ports: tuple[int, ...]) -> None:
+        self.host, self.launching = host, command == "run"
+        self.meeting = Meeting(host, command, host.peers)
+        settings, stored = host.state.settings, host.state.journal
+        self.meeting_ports = rendezvous_ports((*typed_ports, *settings.ports))
+        usual = stored.target.ports if stored else self.meeting_ports
+        self.ports: dict[int, Severity] = {
+            port: "warning" if port == DEFAULT_PORTS[1] and not typed_ports else "error"
+            for port in typed_ports or usual
+        }
+        self.env: Mapping[str, str] = os.environ
+        self._held: dict[int, str] = {}
+        self._samples: list[int] = []
+
+    async def listen_on_loopback(self) -> int:
+        """In place of the rendezvous ports, which two sessions on one PC cannot share."""
+        port = await self.meeting.door.open(0, "127.0.0.1")
+        self.meeting_ports, self.ports = (port,), {port: "error"}
+        return port
+
+    async def open_ports(self) -> None:
+        """Before and after the meeting, since a job that holds a port may end while we wait."""
+        self._held = {
+            port: self._held.get(port, "") for port in self.meeting_ports if not await self.meeting.door.open(port)
+        }
+
+    async def meet(
+        self, seconds: float, quick: bool, on_tick: Callable[[float], None], ports: tuple[int, ...] = ()
+    ) -> None:
+        """`ports` are the peers', where they differ from ours."""
+        host = self.host
+        if host.behind_nat and not host.state.linux.own_address:
+            host.examine()  # only Windows knows our address
+
+        def tick(waited: float) -> None:
+            if waited > _ASK_WINDOWS_AFTER:
+                host.examine()
+            on_tick(waited)
+
+        host.resolver.ask_own_name()
+        await self.open_ports()
+        await self.meeting.meet(ports or self.meeting_ports, seconds, quick, tick)
+
+    def label(self, member: str) -> str:
+        """Its name, with its address if another PC has that name too."""
+        meeting, name = self.meeting, self.meeting.name_of(member)
+        twins = [other for other in meeting.members if meeting.name_of(other) == name]
+        addresses = meeting.members[member].greeting.addresses if len(twins) > 1 and self.host.pc else ()
+        return f"{name} ({addresses[0]})" if addresses else name
+
+    def _known_addresses(self, member: str) -> list[str]:
+        """Those where the PC has greeted us, and those that it has called from. Behind NAT that is only the gateway."""
+        search = self.meeting.search_for(member)
+        links = [] if self.host.behind_nat else self.meeting.board.links.get(member, [])
+        dialled = [address for (address, _), outcome in search.outcomes.items() if outcome == "ok"]
+        return list(dict.fromkeys([*dialled, *(link.remote_address for link in links if link.remote_address)]))
+
+    def lan(self) -> Adapter | None:
+        known = [address for member in self.meeting.others for address in self._known_addresses(member)]
+        return self.host.lan(known or [address for peer in self.host.peers for address in self.host.locate(peer)])
+
+    def interface_settings(self) -> dict[str, str]:
+        """What makes gloo and NCCL use the LAN. Empty where no interface has its address."""
+        lan = self.lan()
+        name = interfaces.holder(self.host.interfaces, lan.address) if lan else ""
+        return {GLOO: name, NCCL: f"={name}"} if name else {}
+
+    def situation(self, others: tuple[Other, ...] = ()) -> Situation:
+        host, resolver, lan = self.host, self.host.resolver, self.lan()
+        env = {**self.env, **self.interface_settings()} if self.launching else self.env
+        names = [host.state.name, *(name for o in others for name in (o.typed.name, o.profile.full_name, o.calls_us))]
+        for port in self._held.keys() & self.ports.keys():
+            self._held[port] = self._held[port] or holders.holder([port])
+        return Situation(
+            self.label(self.meeting.id) if self.meeting.members else host.name,
+            host.state,
+            lan,
+            interfaces.holder(host.interfaces, lan.address) if lan else "",
+            interfaces.gloo_advert(host.interfaces, env, resolver.addresses(socket.gethostname())),
+            interfaces.nccl_advert(host.interfaces, *interfaces.nccl_setting(env)),
+            self.ports,
+            tuple(host.peers),
+            others,
+            self._held,
+            holders.range_holder(host.state.linux.port_range),
+            {name: resolver.addresses(name) for name in names},
+            resolver.silent,
+            gpu=bool(shutil.which("nvidia-smi")) and env.get("CUDA_VISIBLE_DEVICES") not in ("", "-1"),
+            behind_nat=host.behind_nat,
+            intact=host.intact,
+        )
+
+    def judge(self, others: tuple[Other, ...] = ()) -> list[Finding]:
+        """This PC's findings about itself. With no `others`, those that one side can see."""
+        here = self.situation(others)
+        found = [*judge_ports.judge(here), *judge_addresses.judge(here), *judge_path.judge(here)]
+        if self.host.pc and not self.launching:
+            found += judge_names.judge(here)
+        # A flaw in the set-up is an error only if a job would feel it.
+        harmless = bool(others) and not has_error(found)
+        return found + [
+            replace(item, pc=here.name, severity="warning" if harmless and item.severity == "error" else item.severity)
+            for item in self.host.findings
+        ]
+
+    async def _open_samples(self) -> None:
+        door, linux = self.meeting.door, self.host.state.linux
+        if self._samples:
+            door.close(*self._samples)
+        if not linux.port_range:
+            self._samples = [port for _ in range(4) if (port := await door.open(0, "127.0.0.1"))]
+            return
+        first, last = map(int, linux.port_range.split("-"))
+        first, self._samples = max(first, 1024), []
+        # As gloo does, on the advertised address: behind NAT, only that shows whether DNAT leads there.
+        address = linux.own_address if self.host.behind_nat and linux.own_address else "0.0.0.0"
+        for index in range(_SAMPLES):
+            wish = first + (last - first) * index // (_SAMPLES - 1)
+            for port in range(wish, wish + 4) if index < _SAMPLES - 1 else range(wish, wish - 4, -1):
+                if port not in (*self.meeting_ports, *self._samples) and await door.open(port, address):
+                    self._samples.append(port)
+                    break
+
+    async def _profile(self) -> Profile:
+        host = self.host
+        if host.examining:
+            await host.examine()
+        host.resolver.ask_own_name()
+        if not self.launching:
+            await host.resolver.settle()
+        await self.open_ports()
+        await self._open_samples()
+        here = self.situation()
+        address = here.lan.address if here.lan else None
+        adverts = {a.address for a in (here.gloo, here.nccl) if "." in a.address and not is_loopback(a.address)}
+        ipv6 = [each for addresses in host.interfaces.values() for each in addresses if ":" in each and each != "::1"]
+        return Profile(
+            plain_name(host.resolver.own_full_name),
+            address,
+            tuple(port for port in self.ports if port not in self._held),
+            tuple(self._samples),
+            () if host.behind_nat else tuple(sorted(adverts - {address})),
+            () if host.behind_nat else tuple(ipv6[:8]),
+            here.lan.speed if here.lan else 0,
+            host.state.linux.wsl,
+        )
+
+    def _round_trip(self, member: str) -> float:
+        return min(
+            (link.round_trip for link in self.meeting.board.links.get(member, ()) if link.round_trip < 9), default=0
+        )
+
+    async def _reaches(self, member: str, address: str, ports: tuple[int, ...]) -> bool:
+        """Test an address that we have only on the peer's word: on one port, and only if it is on-link."""
+        if self.host.is_own(address) or not any(adapter.on_link(address) for adapter in self.host.lan_adapters):
+            return False
+        return "ok" in (await probes.knock(address, ports[:1], member, self._round_trip(member))).values()
+
+    async def _sight(self, member: str, profile: Profile) -> Sighting:
+        known = self._known_addresses(member)
+        named = [*known, *self.host.locate(self.meeting.search_for(member).peer)]
+        address, ports = profile.address, profile.ports
+        # Each PC takes a share of the samples, so that more PCs do not mean more than that many more calls.
+        callers = [other for other in self.meeting.members if other != member]
+        samples = profile.samples[callers.index(self.meeting.id) :: len(callers)]
+        if address not in named:
+            on_link = any(adapter.on_link(address or "") for adapter in self.host.lan_adapters)
+            if known or not address or not on_link or self.host.is_own(address):
+                proven = address and await self._reaches(member, address, (*ports, *samples))
+                address = address if proven else next(iter(named), None)
+            elif not await self._reaches(member, address, (*ports, *samples)):
+                ports, samples = ports[:1], ()
+        if address is None:
+            return Sighting(None, {})
+        outcomes, *adverts = await asyncio.gather(
+            probes.knock(address, (*ports, *samples), member, self._round_trip(member)),
+            *(self._reaches(member, advert, samples) for advert in profile.adverts),
+        )
+        assert isinstance(outcomes, dict)
+        reached = [advert for advert, ok in zip(profile.adverts, adverts, strict=True) if ok or advert in known]
+        return Sighting(
+            address, {port: each for port, each in outcomes.items() if each != "ok"}, samples, tuple(reached)
+        )
+
+    async def _fetch(self, member: str, sighting: Sighting, profiles: Mapping[str, Profile]) -> Transfer | None:
+        working = [port for port in (*sighting.samples, *profiles[member].ports) if port not in sighting.failures]
+        if not (working and sighting.address):
+            return None
+        share, round_trip = len(profiles) - 1, self._round_trip(member)
+        seconds, least = (0.01, 1 << 18) if self.launching else (max(0.15 / share, 8 * round_trip), (4 << 20) // share)
+        request = self.meeting.stream_request()
+        transfer = await probes.fetch(sighting.address, working[0], request, seconds, least, round_trip)
+        speeds = profiles[member].speed, profiles[self.meeting.id].speed
+        if transfer and not self.launching and judge_path.is_slow(transfer, *speeds):  # or we were busy just then
+            again = await probes.fetch(sighting.address, working[0], request, 0.6, 0, round_trip)
+            return again if again and again.rate > transfer.rate else transfer
+        return transfer
+
+    async def _sightings(self, profiles: Mapping[str, Profile]) -> Sightings:
+        # Starting after ourselves, so that at any time each PC sends to one and receives from one.
+        members = list(self.meeting.members)
+        order = (members * 2)[members.index(self.meeting.id) + 1 :][: len(members) - 1]
+        found = dict(zip(order, await asyncio.gather(*(self._sight(m, profiles[m]) for m in order)), strict=True))
+        for member, sighting in found.items():
+            transfer = await self._fetch(member, sighting, profiles)
+            found[member] = Sighting(sighting.address, sighting.failures, sighting.samples, sighting.reached, transfer)
+        return Sightings(found)
+
+    def _others(self, result: Result) -> tuple[Other, ...]:
+        meeting, nothing = self.meeting, Sighting(None, {})
+        return tuple(
+            Other(
+                meeting.name_of(member),
+                meeting.search_for(member).peer,
+                meeting.rosters[member].calls[meeting.id],
+                (*meeting.members[member].greeting.addresses, *self._known_addresses(member), profile.address or ""),
+                profile,
+                result.sightings[member].get(meeting.id, nothing),
+                result.sightings[meeting.id][member],
+            )
+            for member, profile in result.profiles.items()
+            if member != meeting.id
+        )
+
+    async def _round(self, number: int, remarks: "asyncio.Future[list[Finding]]") -> tuple[Result, bool]:
+        """Also gives whether a PC has changed meanwhile."""
+        meeting, host, board = self.meeting, self.host, self.meeting.board
+        board.post(f"profile-{number}", await self._profile())
+        examined = host.examining
+        profiles = await board.gather(f"profile-{number}", Profile, meeting.members, _VERDICT_WITHIN)
+        result = Result(
+            dict(sorted(profiles.items(), key=lambda item: IPv4Address(item[1].address or "255.255.255.255")))
+        )
+        if host.pc and not self.launching:
+            called = [meeting.rosters[member].calls[meeting.id] for member in meeting.others]
+            names = [*(peer.name for peer in host.peers), *(profiles[m].full_name for m in meeting.others), *called]
+            addresses = [address for member in meeting.others for address in self._known_addresses(member)]
+            host.resolver.ask([name for name in names if name and not within(name, "0.0.0.0/0")], addresses)
+        board.post(f"sightings-{number}", await self._sightings(profiles))
+        posted = await board.gather(f"sightings-{number}", Sightings, meeting.members)
+        result.sightings = {member: sightings.of for member, sightings in posted.items()}
+        if not self.launching:
+            await host.resolver.settle()
+        own = self.judge(self._others(result))
+        if not examined and (own or any(sighting.failures for sighting in result.sightings[meeting.id].values())):
+            await host.examine()
+            own = self.judge(self._others(result))
+        own += await remarks
+        board.post(f"verdict-{number}", Verdict(reports.notes(own), again=host.refreshed and not examined))
+        verdicts = await board.gather(f"verdict-{number}", Verdict, meeting.members, _VERDICT_WITHIN)
+        for member, verdict in verdicts.items():
+            theirs = (reports.finding_from(note, self.label(member)) for note in verdict.notes)
+            result.findings[member] = own if member == meeting.id else [item for item in theirs if item]
+        return result, any(verdict.again for verdict in verdicts.values())
+
+    def _remarks(self) -> list[Finding]:
+        windows = self.host.pc and self.host.pc.windows
+        seconds = power.sleep_seconds(windows) if windows else 0
+        return [finding("windows-sleeps", self.host.name, minutes=round(seconds / 60))] if seconds else []
+
+    async def run(self) -> Result:
+        """After the meeting. A PC that mends its drift when a test fails gets one more round."""
+        started, remarks = time.monotonic(), in_thread(self._remarks)
+        result, again = await self._round(1, remarks)
+        if again:
+            result, _ = await self._round(2, remarks)
+        result.seconds = time.monotonic() - started
+        return result
