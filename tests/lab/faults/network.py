@@ -184,8 +184,8 @@ def range_used_up(pc):
     first, last = _range(pc)
     if last - first > 2000:
         port_range(pc, f"{first}-{first + 499}")
-    script = "held = []\ntry:\n    while True:\n        held.append(socket.create_server(('', 0)))\nexcept OSError:\n    pass"
-    _occupy(pc, script)
+    grab = "while True: held.append(socket.create_server(('', 0)))"
+    _occupy(pc, f"held = []\ntry:\n    {grab}\nexcept OSError:\n    pass")
 
 
 def mtu(pc, size="1400"):

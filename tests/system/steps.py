@@ -1,0 +1,83 @@
+"""Steps that many tests take."""
+
+import re
+import shlex
+import time
+
+PAIR = ("ALPHA", "BETA")
+SETUP = "wslddp setup --peer LINK --yes --json"
+UNDO = "wslddp undo --yes --json"
+_REACH = """
+import socket, sys
+try:
+    print(socket.create_connection((sys.argv[1], int(sys.argv[2])), 1).recv(99).decode() or "closed")
+except OSError:
+    print("nothing")
+"""
+_SERVE = """
+import socket, sys
+server = socket.create_server((sys.argv[1], int(sys.argv[2])))
+print("port", server.getsockname()[1], flush=True)
+while True:
+    with server.accept()[0] as caller:
+        caller.send(b"hello")
+"""
+
+
+def serve(lab, name, address="", port=0):
+    """Start a service that says hello, and give its port. It ends with the lab."""
+    return int(lab.start(name, ["python", "-c", _SERVE, address, str(port)]).wait_for(r"port (\d+)\n")[1])
+
+
+def reaches(lab, name, address, port):
+    return lab.ok(name, ["python", "-c", _REACH, address, str(port)]).stdout == "hello\n"
+
+
+def eventually(condition, seconds=40):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it did not come about"
+        time.sleep(0.2)
+
+
+def verify(lab, *names, options="--quick", prefixes=None):
+    """On every PC at once, each naming the others. Every PC must come to the same verdict, which is returned."""
+    commands = {
+        name: f"{(prefixes or {}).get(name, '')} wslddp verify --json {options} "
+        + " ".join(f"--peer {other}" for other in names if other != name)
+        for name in names
+    }
+    return agreed(lab.together(**commands))
+
+
+def agreed(results):
+    assert all(done.stderr == "" for done in results), results
+    verdicts = [(done.status, sorted((f["code"], f["pc"], f["severity"]) for f in done.findings)) for done in results]
+    assert all(verdict == verdicts[0] for verdict in verdicts), results
+    return results[0]
+
+
+def first(done):
+    assert done.findings, done
+    return done.findings[0]["code"], done.findings[0]["pc"]
+
+
+def statuses(done):
+    return {check["layer"]: check["status"] for check in done.json["checks"]}
+
+
+def follow(lab, finding):
+    """Type the first command of a remedy on its PC. Gives what later commands there must start with."""
+    pc, remedy = finding["pc"], finding["remedy"]
+    command = re.findall(r"`((?:[^`]|`(?=[\[\]]))+)`", remedy)[0]
+    if command.startswith("export "):
+        return f"env {shlex.quote(command.removeprefix('export '))}"
+    if command.startswith("wslddp setup"):
+        lab.set_up(**{pc: command.removeprefix("wslddp setup")})
+    elif command.startswith("netsh "):
+        lab.ok(pc, command.replace("netsh", "netsh.exe"), on="admin")
+    elif "as administrator" in remedy:
+        lab.ok(pc, ["powershell.exe", "-Command", command], on="admin")
+    else:
+        lab.sh(pc, command)
+    return ""
