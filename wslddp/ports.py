@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 DEFAULT_PORTS = (29500, 29400)  # torchrun's own: static rendezvous, then c10d
+RAY_PORTS = range(29300, 29400)  # its head, six services and its workers
 LOWEST, HIGHEST = 1024, 65535
 
 

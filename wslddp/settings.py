@@ -14,6 +14,7 @@ from wslddp.text import listed
 
 FORMAT = 1
 MODES = ("auto", "mirrored", "nat")
+LAUNCHERS = ("torchrun", "accelerate", "lightning", "deepspeed", "ray")
 MOST_PEERS = 7
 RANGE_SIZES = range(256, 8193)
 _HOST_NAME = r"[A-Za-z0-9_][A-Za-z0-9_-]{0,62}(\.[A-Za-z0-9_][A-Za-z0-9_-]{0,62}){0,8}"
@@ -44,6 +45,7 @@ class Settings(msgspec.Struct, frozen=True):
     range: str = ""
     interface: str = ""
     allow_subnet: bool = False
+    launcher: str = "torchrun"  # only Ray needs more than torchrun does
 
 
 def short_name(name: str) -> str:
@@ -100,10 +102,18 @@ def parse_timeout(seconds: float) -> float:
     return seconds
 
 
-def parse_mode(text: str) -> str:
-    if text.lower() not in MODES:
-        raise ValueError(f"{text!r} is not a mode; the modes are {listed(MODES)}.")
+def parse_choice(text: str, noun: str, choices: Iterable[str]) -> str:
+    if text.lower() not in choices:
+        raise ValueError(f"{text!r} is not a {noun}; the {noun}s are {listed(choices)}.")
     return text.lower()
+
+
+def parse_mode(text: str) -> str:
+    return parse_choice(text, "mode", MODES)
+
+
+def parse_launcher(text: str) -> str:
+    return parse_choice(text, "launcher", LAUNCHERS)
 
 
 def parse_range(text: str) -> str:
@@ -134,6 +144,7 @@ _KEYS: dict[str, tuple[Any, str, Callable[[Any], Any]]] = {
     "range": (str, 'text such as "20000-21023"', parse_range),
     "interface": (str, 'text such as "Ethernet"', parse_interface),
     "allow_subnet": (bool, "true or false", bool),
+    "launcher": (str, 'text such as "ray"', parse_launcher),
 }
 
 

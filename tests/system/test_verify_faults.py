@@ -37,7 +37,7 @@ def assert_mended(lab, done, options, typed=True, names=PAIR):
         ("gloo-ifname", "wrong-gloo-ifname", 1, True, "GLOO_SOCKET_IFNAME=eth0"),
         ("gloo-ifname=lo", "wrong-gloo-ifname", 1, True, "127.0.0.1"),
         ("gloo-ifname==eth0", "wrong-gloo-ifname", 1, True, "'=eth0'"),
-        ("nccl-ifname", "wrong-nccl-ifname", 1, True, "NCCL_SOCKET_IFNAME==eth0"),
+        ("nccl-ifname", "wrong-nccl-ifname", 1, True, "NCCL_SOCKET_IFNAME=eth0"),
         ("nccl-ifname=^eth", "wrong-nccl-ifname", 1, True, "127.0.0.1 on lo"),
         ("cut", "connection-cut", 1, False, "MB"),
     ],

@@ -13,7 +13,8 @@ ALPHA, BETA = "wslddp verify --json --quick --peer BETA", "wslddp verify --json 
 JUNK = r"""
 import socket, time
 held = []
-for junk in (b"", b"GET / HTTP/1.0\r\n\r\n", b"wslddp " + b"[" * 900 + b"\n", b"wslddp " + b"x" * 10**6, b"\x1b[2J\n", b"wsl",
+for junk in (b"", b"GET / HTTP/1.0\r\n\r\n", b"wslddp " + b"[" * 900 + b"\n", b"wslddp " + b"x" * 10**6,
+             b"\x1b[2J\n", b"wsl",
              b'wslddp {"protocol":1,"version":"1","names":["EVE"],"id":"0123456789abcdef","command":"verify"}\n'):
     held.append(socket.create_connection(("192.168.1.10", 29500)))
     try:
@@ -117,7 +118,7 @@ def test_eight_pcs_and_one_broken_pair(lab):
     healthy = verify(lab, *names)
     assert healthy.status == 0
     assert [link["ok"] for link in healthy.json["links"]] == [True] * 56
-    rule = "add table ip t; add chain ip t c { type filter hook input priority 0; }; add rule ip t c ip saddr 192.168.1.12 drop"
+    rule = "table ip t { chain c { type filter hook input priority 0; ip saddr 192.168.1.12 drop; }; }"
     lab.ok("PC5", ["sudo", "nft", rule])
     done = verify(lab, *names)
     assert {(link["caller"], link["called"]) for link in done.json["links"] if not link["ok"]} == {

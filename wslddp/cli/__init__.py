@@ -6,11 +6,20 @@ from typing import Annotated
 import typer
 
 from wslddp import __version__
-from wslddp.cli import refresh, setup, status, undo, verify
+from wslddp.cli import env, explain, refresh, run, setup, status, undo, verify
 
 app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)
-for _command in (setup.setup, verify.verify, status.status, refresh.refresh, undo.undo):
-    app.command()(_command)
+for _command in (
+    setup.setup,
+    verify.verify,
+    run.run,
+    env.env,
+    explain.explain,
+    status.status,
+    refresh.refresh,
+    undo.undo,
+):
+    app.command(cls=run.LikeTorchrun if _command is run.run else None)(_command)
 
 
 def _version(wanted: bool) -> None:

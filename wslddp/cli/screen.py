@@ -40,6 +40,7 @@ class Screen:
         self.pc = socket.gethostname()
         self.fields: dict[str, object] = {"changes": []} if command in ("setup", "refresh", "undo") else {}
         self.stream = sys.stderr if json or stderr else sys.stdout
+        self.ranked = False  # findings come in an order that is better than the catalogue's
         self._console: Console | None = None
         self._pending = 0  # the length of the line that `progress` has shown
         self._muted = json and not sys.stderr.isatty()
@@ -84,7 +85,8 @@ class Screen:
             self._pending = len(line)
 
     def findings(self, findings: Iterable[Finding]) -> None:
-        for item in ordered(findings):
+        quoted = ""
+        for item in findings if self.ranked else ordered(findings):
             self.say()
             if item.severity == "info":
                 self.say(f"{item.summary} {item.remedy}".rstrip(), lead="Note: ", style=_STYLES["info"], hang=2)
@@ -92,7 +94,8 @@ class Screen:
             where = f" on {item.pc}" if item.pc else ""
             self.say(f" [{item.code}]", lead=f"{item.severity.capitalize()}{where}", style=_STYLES[item.severity])
             self.say(item.summary, indent=2)
-            if item.evidence:
+            if item.evidence and not (self.ranked and item.evidence == quoted):
+                quoted = item.evidence
                 self.say(item.evidence, lead="Seen: ", indent=2, hang=2)
             self.say(item.remedy, lead="Fix: ", style="bold", indent=2, hang=2)
 
@@ -111,7 +114,7 @@ class Screen:
     def conclude(self, findings: Iterable[Finding], status: int | None = None) -> int:
         """Print the JSON object, if it was asked for, and give the exit status."""
         self.progress("")
-        found = ordered(findings)
+        found = list(findings) if self.ranked else ordered(findings)
         status = (FAILED if has_error(found) else OK) if status is None else status
         if self.json:
             report = {"schema": 1, "ok": status == OK, "findings": [item.as_json() for item in found], **self.fields}

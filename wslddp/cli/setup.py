@@ -22,6 +22,9 @@ def setup(
     allow_subnet: Annotated[
         bool, typer.Option("--allow-subnet", help="With no peer named, admit the subnet even on a Public network.")
     ] = False,
+    launcher: Annotated[
+        str | None, typer.Option("--for", metavar="ray|torchrun", help="With ray, also open the ports that Ray needs.")
+    ] = None,
     distro: options.Distro = "",
     restart: Annotated[
         bool, typer.Option("--restart", help="Restart WSL if the mode changes. Ends every distro.")
@@ -49,6 +52,7 @@ def setup(
                 "range": None if port_range is None else settings.parse_range(port_range),
                 "interface": None if interface is None else settings.parse_interface(interface),
                 "allow_subnet": allow_subnet or None,
+                "launcher": None if launcher is None else settings.parse_launcher(launcher),
             }
         given = {key: value for key, value in wishes.items() if value is not None}
         Dialogue(screen, given, yes=yes, dry_run=dry_run, restart=restart).run(this_pc(distro))

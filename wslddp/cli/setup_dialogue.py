@@ -132,6 +132,7 @@ class Dialogue:
             screen.verbatim("wslddp setup", 4)
             return
         ports = "".join(f" --port {port}" for port in target.settings.ports)
+        ports += " --for ray" if target.settings.launcher == "ray" else ""
         for other in target.peers or (None,):
             # A PC that found its peers by name is likely to be found by name, and a name survives a new lease.
             by_name = not any(peer.address for peer in target.settings.peers)

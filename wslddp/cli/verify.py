@@ -16,6 +16,9 @@ def verify(
         list[str] | None,
         typer.Option(metavar="PARAMETERS", help="Estimate the time to synchronise such a model, as in 350M or 7B."),
     ] = None,
+    launcher: Annotated[
+        str, typer.Option("--for", metavar="ray", help="Also test what Ray needs. Default: as given to setup.")
+    ] = "",
     timeout: options.Timeout = 120,
     python: options.Python = "",
     distro: options.Distro = "",
@@ -28,13 +31,14 @@ def verify(
     """
     from wslddp.cli import handover
     from wslddp.cli.screen import reporting, usage
-    from wslddp.settings import parse_peers, parse_ports, parse_timeout
+    from wslddp.settings import parse_launcher, parse_peers, parse_ports, parse_timeout
     from wslddp.verify import speeds
 
     with reporting("verify", json) as screen:
         with usage():
             peers, ports, seconds = parse_peers(peer or ()), parse_ports(port or ()), parse_timeout(timeout)
             models = {text: speeds.parse_model_size(text) for text in model_size or ()}
+            launcher = launcher and parse_launcher(launcher)
             if local and (peers or ports):
                 raise ValueError("--local takes no --peer and no --port.")
         handover.to_distro(distro)
@@ -45,6 +49,6 @@ def verify(
         from wslddp.verify.host import ThisPc
         from wslddp.verify.session import Session, Wishes, on_one_pc
 
-        wishes, display = Wishes(ports, seconds, None if quick else find_python(python)), VerifyScreen(screen)
+        wishes, display = Wishes(ports, seconds, None if quick else find_python(python), launcher), VerifyScreen(screen)
         report = tasks.run(on_one_pc(wishes, display) if local else Session(ThisPc.read(peers), wishes, display).run())
         display.finish(report, models or speeds.COMMON_MODELS, one_pc=local)

@@ -1,15 +1,16 @@
 """What wslddp has to say: a stable code, the PC it is about, what was seen and what to do."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
-from wslddp.findings import job, network, setup
+from wslddp.findings import job, logs, network, setup
 from wslddp.findings.kind import Kind, Severity
 from wslddp.text import one_line
 
 # In order of likelihood as the cause of everything after it.
 CATALOGUE: dict[str, Kind] = {**setup.KINDS, **network.KINDS, **job.KINDS, **setup.REMARKS}
-_RANK = {code: rank for rank, code in enumerate(CATALOGUE)}
+_RANK = {code: rank for rank, code in enumerate({**CATALOGUE, **logs.KINDS})}
 _SEVERITIES = ("error", "warning", "info")
 
 
@@ -39,9 +40,20 @@ def finding(
 def filled(
     code: str, pc: str, values: Mapping[str, object], severity: Severity | None, evidence: str = "", way: str = ""
 ) -> Finding:
-    kind = CATALOGUE[code]
+    return _made(CATALOGUE[code], code, pc, values, severity, evidence, way)
+
+
+def from_log(code: str, pc: str, values: Mapping[str, str], evidence: str) -> Finding:
+    """The same codes, in the words that suit a log."""
+    return _made(logs.KINDS[code], code, pc, values, None, evidence, "")
+
+
+def _made(
+    kind: Kind, code: str, pc: str, values: Mapping[str, object], severity: Severity | None, evidence: str, way: str
+) -> Finding:
     safe = {key: one_line(str(value), 600) for key, value in {**values, "pc": pc}.items()}
     summary, remedy = kind.summary.format_map(safe), (kind.ways[way] if way else kind.remedy).format_map(safe)
+    summary, remedy = summary.strip(), re.sub(r"(`wslddp [^`]*) `", r"\1`", remedy)  # after a value that is empty
     return Finding(code, severity or kind.severity, safe.pop("pc"), summary, remedy, one_line(evidence, 600), way, safe)
 
 

@@ -3,6 +3,9 @@
 from wslddp.findings.kind import Kind
 
 KINDS = {
+    "script-missing": Kind(
+        "error", "The script {script} cannot be read: {reason}.", "Check its path, which counts from {folder}."
+    ),
     "no-torch": Kind(
         "error",
         "{python} cannot import torch: {reason}.",
@@ -48,6 +51,12 @@ KINDS = {
         "warning",
         "The job {outcome} with c10d rendezvous, and works with static rendezvous.",
         "Give torchrun `--master-addr`, `--master-port` and `--node-rank` in place of its `--rdzv` options.",
+    ),
+    "job-differs": Kind(
+        "warning", "{pc} has {what} than {other}.", "If that is not meant, stop the job and make the PCs alike."
+    ),
+    "job-failed": Kind(
+        "error", "The job on {pc} {how}, so it has ended on every PC.", "Read the output on {pc}, then start it again."
     ),
     "run-would-work": Kind(
         "info", "`wslddp run train.py` would work as things are.", "It needs no names and sets the interfaces itself."

@@ -89,6 +89,13 @@ KINDS = {
     "random-port-blocked": Kind(
         "error", "gloo and NCCL listen on ports that the kernel picks from {range}, and {reason}.", _SETUP, _OPEN
     ),
+    "ray-ports-blocked": Kind("error", "{callers} cannot reach Ray's {ports}.", _SETUP, _OPEN),
+    "ray-token": Kind(
+        "error",
+        "{pc} does not have the token of Ray's head, {head}.",
+        "On {head}, `ray get-auth-token --generate` prints it. On {pc}, put it in ~/.ray/auth_token.",
+    ),
+    "ray-not-set-up": Kind("warning", "Ray's ports are not open on this PC.", "Run `wslddp setup --for ray`."),
     "unresolvable-peer-name": Kind(
         "warning",
         "The name {name} does not resolve here. c10d rendezvous needs it; static rendezvous by address does not.",

@@ -10,6 +10,11 @@ KINDS = {
         "The settings file {path} cannot be used: {reason}.",
         "Mend it, or delete it to go back to the settings of the last setup.",
     ),
+    "unreadable-log": Kind(
+        "error",
+        "{path} cannot be read as a log: {reason}.",
+        "Save a job's output with `torchrun ... 2>&1 | tee job.log`.",
+    ),
     "unsupported-system": Kind(
         "error",
         "This is {system}. PyTorch joins a job of Linux PCs only from Linux or WSL 2.",

@@ -4,7 +4,7 @@ from ipaddress import IPv4Address
 
 from wslddp.findings import Finding, Problem, finding
 from wslddp.network import is_loopback
-from wslddp.ports import expand, rendezvous_ports, spans
+from wslddp.ports import RAY_PORTS, expand, rendezvous_ports, spans
 from wslddp.settings import Settings
 from wslddp.setup.journal import Target
 from wslddp.setup.state import State
@@ -54,11 +54,18 @@ def _obstacles(state: State, mode: str, takeable: tuple[int, ...]) -> dict[int, 
     return reasons
 
 
+def _launcher_ports(settings: Settings) -> range:
+    return RAY_PORTS if settings.launcher == "ray" else range(0)
+
+
 def choose_ports(state: State, settings: Settings, mode: str) -> tuple[tuple[int, ...], list[Finding]]:
     """The rendezvous ports. One of torchrun's defaults that is taken is left out; one of the user's is an error."""
     wanted = rendezvous_ports(settings.ports)
     obstacles = _obstacles(state, mode, wanted)
     fix = "Free it, or give torchrun another port and run `wslddp setup --port PORT`."
+    if clash := obstacles.keys() & _launcher_ports(settings):
+        fix = f"Ray needs the ports {spans(RAY_PORTS)[0]}. Free them, or run `wslddp setup --for torchrun`."
+        raise Problem("port-conflict", port=min(clash), reason=obstacles[min(clash)], fix=fix)
     usable = tuple(port for port in wanted if port not in obstacles)
     taken = [port for port in wanted if port in obstacles]
     if taken and (taken[0] in settings.ports or not usable):
@@ -73,6 +80,7 @@ def choose_range(state: State, settings: Settings) -> str:
     """The block for kernel-chosen ports in NAT mode: the user's, the one in use, or the first that is clear."""
     obstacles = _obstacles(state, "nat", ())
     obstacles.update(dict.fromkeys(rendezvous_ports(settings.ports), "it is a rendezvous port"))
+    obstacles.update(dict.fromkeys(_launcher_ports(settings), "it is one of Ray's"))
     if settings.range:
         if clash := expand([settings.range]) & obstacles.keys():
             fix = "Choose another --range, or `--range auto`."
@@ -97,7 +105,7 @@ def choose_range(state: State, settings: Settings) -> str:
 def job_ports(state: State, target: Target) -> frozenset[int]:
     """The ports that a job can listen on in this boot."""
     live = state.linux.port_range if state.live_mode == target.mode else ""
-    return expand([target.range or live]).union(target.ports)
+    return expand([target.range or live]).union(target.ports, _launcher_ports(target.settings))
 
 
 def open_ports(state: State, target: Target) -> tuple[str, ...]:

@@ -1,5 +1,7 @@
 """Turn the user's settings and the facts into a target: the mode, the network, the peers' addresses and the ports."""
 
+from collections.abc import Iterable
+
 from msgspec.structs import replace
 
 from wslddp.findings import Finding, Problem, finding
@@ -11,9 +13,9 @@ from wslddp.setup.state import State
 from wslddp.text import listed
 
 
-def known_address(state: State, name: str) -> str:
+def known_address(state: State, name: str, adapters: Iterable[Adapter]) -> str:
     """Where a peer was at the last setup. That says nothing on another network."""
-    if not state.journal or not state.adapter_on(state.journal.target.network):
+    if not state.journal or all(str(adapter.subnet) != state.journal.target.network.subnet for adapter in adapters):
         return ""
     return next((peer.address for peer in state.journal.target.peers if short_name(peer.name) == short_name(name)), "")
 
@@ -23,7 +25,11 @@ def locate(state: State, peer: Peer) -> Peer:
     own_names = {"localhost", *map(short_name, state.names)}
     if not peer.address and short_name(peer.name) in own_names:
         raise Problem("peer-is-this-pc", peer=peer)
-    found, known = [peer.address] if peer.address else state.addresses_of(peer.name), known_address(state, peer.name)
+    home = [adapter for adapter in state.adapters if state.journal and state.journal.target.network.holds(adapter)]
+    found, known = (
+        [peer.address] if peer.address else state.addresses_of(peer.name),
+        known_address(state, peer.name, home),
+    )
     address = found[0] if found and known not in found else known
     if state.is_own(address):
         raise Problem("peer-is-this-pc", peer=peer)

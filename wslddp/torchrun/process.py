@@ -80,13 +80,13 @@ class Launcher:
         """The end of what the latest torchrun has written."""
         return self._output.decode(errors="replace")
 
-    async def start(self, echo: Callable[[bytes], object] | None = None, *, attached: bool = False) -> None:
-        """An `attached` torchrun has our standard input and output. All else that it writes goes to `echo`."""
+    async def start(self, echo: Callable[[bytes], object] | None, streams: tuple[int, int] | None = None) -> None:
+        """`streams` become torchrun's standard input and output. All else that it writes goes to `echo`."""
         if self._python.lower().endswith(".exe"):
             return
         self._echo = echo
-        self._errors, theirs = _terminal() if attached and os.isatty(2) else os.pipe()
-        fds = (os.dup(0), os.dup(1)) if attached else (os.open(os.devnull, os.O_RDONLY), os.dup(theirs))
+        self._errors, theirs = _terminal() if streams and os.isatty(2) else os.pipe()
+        fds = tuple(map(os.dup, streams)) if streams else (os.open(os.devnull, os.O_RDONLY), os.dup(theirs))
         try:
             self._process = await asyncio.create_subprocess_exec(
                 *[self._python, _LAUNCHER, *map(str, fds)],

@@ -24,6 +24,12 @@ class Store:
         ranks = ["--nnodes", str(len(self.members)), "--node-rank", str(self.members.index(member))]
         return [*ranks, "--master-addr", self.address, "--master-port", str(self.port)]
 
+    def restarting_arguments(self, member: str, address: str) -> list[str]:
+        """The same for c10d rendezvous. It ranks the PCs by `address`, which is the member's own."""
+        endpoint = ["--rdzv-backend", "c10d", "--rdzv-endpoint", f"{self.address}:{self.port}", "--rdzv-id", "wslddp"]
+        own = ["--rdzv-conf", f"is_host={int(member == self.host)}", "--local-addr", address]
+        return ["--nnodes", str(len(self.members)), *endpoint, *own]
+
 
 async def start(
     meeting: Meeting, launcher: Launcher, store: Store, topic: str, arguments: Sequence[str], env: Mapping[str, str]

@@ -102,7 +102,7 @@ class ThisPc:
             return [peer.address]
         self.resolver.ask([peer.name])
         found = [*self.state.addresses_of(peer.name), *self.resolver.addresses(peer.name)]
-        found.append(known_address(self.state, peer.name))
+        found.append(known_address(self.state, peer.name, self.lan_adapters))
         return [address for address in dict.fromkeys(found) if "." in address and not self.is_own(address)][:4]
 
     @property

@@ -39,7 +39,7 @@ def judge(here: Situation) -> Iterator[Finding]:
                 f"'{advert.value}'" + (f" in {advert.source}" if advert.source else "") if advert.value else "not set"
             )
             if advert.value or here.gpu:
-                right, reason = f"={here.interface}", _reason(fault, advert)
+                right, reason = here.interface, _reason(fault, advert)
                 yield here.finding(
                     "wrong-nccl-ifname", way=way, variable=advert.variable, value=value, reason=reason, right=right
                 )

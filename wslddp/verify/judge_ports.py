@@ -7,7 +7,7 @@ from wslddp.findings import Finding
 from wslddp.findings.kind import Severity
 from wslddp.network import is_loopback
 from wslddp.peers.dial import DESCRIPTIONS, Outcome
-from wslddp.ports import expand, spans
+from wslddp.ports import RAY_PORTS, expand, spans
 from wslddp.setup.firewall import linux_command
 from wslddp.text import counted, listed
 from wslddp.verify.reports import Sighting
@@ -49,6 +49,8 @@ def _windows_holder(here: Situation, port: int) -> str:
 def _is_admitted(here: Situation, callers: Collection[Other], ports: Collection[int]) -> bool:
     target = here.state.journal.target if here.state.journal else None
     if not (here.intact and target and set(ports).intersection(here.ports) <= set(target.ports)):
+        return False
+    if here.for_ray and target.settings.launcher != "ray":
         return False
     return not target.peers or all(caller.address in target.admitted for caller in callers)
 
@@ -151,6 +153,15 @@ def _kernel_chosen(here: Situation) -> Iterator[Finding]:
         )
 
 
+def _ray(here: Situation) -> Iterator[Finding]:
+    who = [other for other in here.others if failures(other.saw).keys() & RAY_PORTS and not is_shut(other.saw)]
+    if here.for_ray and who:
+        callers, ports = listed(other.name for other in who), counted("port", spans(RAY_PORTS))
+        seen = _seen(who, RAY_PORTS)
+        yield _blocked(here, "ray-ports-blocked", who, RAY_PORTS, callers=callers, ports=ports, evidence=seen)
+
+
 def judge(here: Situation) -> Iterator[Finding]:
     yield from _rendezvous(here)
     yield from _kernel_chosen(here)
+    yield from _ray(here)

@@ -26,7 +26,8 @@ class Profile(Message, frozen=True):
     adverts: Addresses = ()  # what gloo and NCCL would advertise, where that is another address
     ipv6: Annotated[tuple[Text, ...], Meta(max_length=8)] = ()
     speed: Amount = 0  # of its adapter, in bits a second
-    wsl: bool = False
+    ray_ports: Ports = ()
+    ray_token: Text = ""  # a proof of it
 
 
 class Transfer(Message, frozen=True):
@@ -70,7 +71,7 @@ def notes(findings: Iterable[Finding]) -> tuple[Note, ...]:
 
 
 _WORD = r"[\w=][\w.:=-]*"
-_HARMLESS = {"arguments": rf"--peer {_WORD}( --(peer|port) {_WORD})*", "adapter": r"\w[\w .-]*"}
+_HARMLESS = {"arguments": rf"--peer {_WORD}( --(peer|port|for) {_WORD})*", "adapter": r"\w[\w .-]*"}
 _WHOLE_COMMANDS = ("command", "fix", "install")
 
 

@@ -20,7 +20,7 @@ from wslddp.verify.host import ThisPc
 from wslddp.verify.survey import Result, Survey
 from wslddp.verify.trial import Trial
 
-_IMPORT_WITHIN = 180
+IMPORT_WITHIN = 180
 _STOPS_C10D = AVOIDED_BY_RUN - {"dns-silent"}
 
 
@@ -33,6 +33,7 @@ class Wishes:
     ports: tuple[int, ...]
     timeout: float
     python: str | None  # None is --quick
+    launcher: str = ""
 
 
 @dataclass
@@ -74,7 +75,7 @@ def _reachable(result: Result, member: str) -> bool:
 class Session:
     def __init__(self, host: ThisPc, wishes: Wishes, display: Checklist) -> None:
         self._host, self._wishes, self._display = host, wishes, display
-        self.survey = Survey(host, "verify", wishes.ports)
+        self.survey = Survey(host, "verify", wishes.ports, wishes.launcher)
         self.report = Report()
 
     def _add(self, *checks: Check) -> None:
@@ -103,7 +104,7 @@ class Session:
         except Broken as broken:
             report.findings += [*broken.findings, *broken.own]
             if not report.checks:
-                self._add(check("peers", broken.findings))
+                self._add(check("peers", broken.findings), checklist.local_check(broken.own))
             self._skip_the_rest("needs every PC")
         finally:
             if launcher:
@@ -132,7 +133,7 @@ class Session:
         survey, report, board = self.survey, self.report, self.survey.meeting.board
         self._display.progress("Importing torch...")
         board.post("software", await launcher.software())
-        report.software = await board.gather("software", Software, report.network.profiles, _IMPORT_WITHIN)
+        report.software = await board.gather("software", Software, report.network.profiles, IMPORT_WITHIN)
         named = [(report.labels[member], each) for member, each in report.software.items()]
         found = list(judge_software.judge(named, one_pc=self._host.pc is None))
         report.findings += found

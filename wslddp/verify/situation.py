@@ -47,6 +47,7 @@ class Situation:
     gpu: bool = False
     behind_nat: bool = False
     intact: bool = False
+    for_ray: bool = False
 
     @property
     def arguments(self) -> str:
@@ -61,7 +62,13 @@ class Situation:
         known = {short_name(peer.name) for peer in (*current, *self.peers)} | {other.address for other in self.others}
         kept = [peer for peer in settings.peers if {short_name(peer.name), peer.address}.isdisjoint(known - {""})]
         ports = dict.fromkeys([*settings.ports, *(port for port in self.ports if port not in (29400, 29500))])
-        return " ".join([*(f"--peer {peer}" for peer in (*current, *kept)), *(f"--port {port}" for port in ports)])
+        return " ".join(
+            [
+                *(f"--peer {peer}" for peer in (*current, *kept)),
+                *(f"--port {port}" for port in ports),
+                *["--for ray"] * self.for_ray,
+            ]
+        )
 
     def finding(
         self, code: str, *, severity: Severity | None = None, evidence: str = "", way: str = "", **values: object

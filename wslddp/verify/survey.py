@@ -7,7 +7,6 @@ import socket
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from ipaddress import IPv4Address
 from typing import Literal
 
 from wslddp.findings import Finding, finding, has_error
@@ -16,7 +15,17 @@ from wslddp.network import Adapter, is_loopback, within
 from wslddp.peers.meeting import Meeting
 from wslddp.peers.tasks import in_thread
 from wslddp.ports import DEFAULT_PORTS, rendezvous_ports
-from wslddp.verify import holders, interfaces, judge_addresses, judge_names, judge_path, judge_ports, probes, reports
+from wslddp.verify import (
+    holders,
+    interfaces,
+    judge_addresses,
+    judge_names,
+    judge_path,
+    judge_ports,
+    probes,
+    ray,
+    reports,
+)
 from wslddp.verify.host import ThisPc, plain_name
 from wslddp.verify.interfaces import GLOO, NCCL
 from wslddp.verify.reports import Profile, Sighting, Sightings, Transfer, Verdict
@@ -30,7 +39,9 @@ _VERDICT_WITHIN = 300  # a peer may be asking its user for a password
 
 @dataclass
 class Result:
-    profiles: dict[str, Profile] = field(default_factory=dict)  # by address: the order of ranks
+    profiles: dict[str, Profile] = field(
+        default_factory=dict
+    )  # in the order of ranks: by address as text, as c10d has it
     sightings: dict[str, dict[str, Sighting]] = field(default_factory=dict)  # by observer, then by PC
     findings: dict[str, list[Finding]] = field(default_factory=dict)
     seconds: float = 0
@@ -44,7 +55,9 @@ class Result:
 
 
 class Survey:
-    def __init__(self, host: ThisPc, command: Literal["verify", "run"], typed_ports: tuple[int, ...]) -> None:
+    def __init__(
+        self, host: ThisPc, command: Literal["verify", "run"], typed_ports: tuple[int, ...], launcher: str = ""
+    ) -> None:
         self.host, self.launching = host, command == "run"
         self.meeting = Meeting(host, command, host.peers)
         settings, stored = host.state.settings, host.state.journal
@@ -54,7 +67,7 @@ class Survey:
             port: "warning" if port == DEFAULT_PORTS[1] and not typed_ports else "error"
             for port in typed_ports or usual
         }
-        self.env: Mapping[str, str] = os.environ
+        self._for_ray = not self.launching and (launcher or settings.launcher) == "ray"
         self._held: dict[int, str] = {}
         self._samples: list[int] = []
 
@@ -105,15 +118,15 @@ class Survey:
         known = [address for member in self.meeting.others for address in self._known_addresses(member)]
         return self.host.lan(known or [address for peer in self.host.peers for address in self.host.locate(peer)])
 
-    def interface_settings(self) -> dict[str, str]:
-        """What makes gloo and NCCL use the LAN. Empty where no interface has its address."""
+    def interface(self) -> str:
+        """The one that has the LAN address. Behind NAT there is none until setup adds it."""
         lan = self.lan()
-        name = interfaces.holder(self.host.interfaces, lan.address) if lan else ""
-        return {GLOO: name, NCCL: f"={name}"} if name else {}
+        return interfaces.holder(self.host.interfaces, lan.address) if lan else ""
 
     def situation(self, others: tuple[Other, ...] = ()) -> Situation:
         host, resolver, lan = self.host, self.host.resolver, self.lan()
-        env = {**self.env, **self.interface_settings()} if self.launching else self.env
+        interface = self.interface()
+        env = {**os.environ, **({GLOO: interface, NCCL: f"={interface}"} if self.launching and interface else {})}
         names = [host.state.name, *(name for o in others for name in (o.typed.name, o.profile.full_name, o.calls_us))]
         for port in self._held.keys() & self.ports.keys():
             self._held[port] = self._held[port] or holders.holder([port])
@@ -121,7 +134,7 @@ class Survey:
             self.label(self.meeting.id) if self.meeting.members else host.name,
             host.state,
             lan,
-            interfaces.holder(host.interfaces, lan.address) if lan else "",
+            interface,
             interfaces.gloo_advert(host.interfaces, env, resolver.addresses(socket.gethostname())),
             interfaces.nccl_advert(host.interfaces, *interfaces.nccl_setting(env)),
             self.ports,
@@ -134,6 +147,7 @@ class Survey:
             gpu=bool(shutil.which("nvidia-smi")) and env.get("CUDA_VISIBLE_DEVICES") not in ("", "-1"),
             behind_nat=host.behind_nat,
             intact=host.intact,
+            for_ray=self._for_ray,
         )
 
     def judge(self, others: tuple[Other, ...] = ()) -> list[Finding]:
@@ -142,6 +156,8 @@ class Survey:
         found = [*judge_ports.judge(here), *judge_addresses.judge(here), *judge_path.judge(here)]
         if self.host.pc and not self.launching:
             found += judge_names.judge(here)
+        if self._for_ray:
+            found += ray.judge_token(here, ray.token_proof(self.meeting.members))
         # A flaw in the set-up is an error only if a job would feel it.
         harmless = bool(others) and not has_error(found)
         return found + [
@@ -188,7 +204,8 @@ class Survey:
             () if host.behind_nat else tuple(sorted(adverts - {address})),
             () if host.behind_nat else tuple(ipv6[:8]),
             here.lan.speed if here.lan else 0,
-            host.state.linux.wsl,
+            tuple([port for port in ray.SAMPLES if self._for_ray and await self.meeting.door.open(port)]),
+            ray.token_proof(self.meeting.members) if self._for_ray else "",
         )
 
     def _round_trip(self, member: str) -> float:
@@ -205,7 +222,7 @@ class Survey:
     async def _sight(self, member: str, profile: Profile) -> Sighting:
         known = self._known_addresses(member)
         named = [*known, *self.host.locate(self.meeting.search_for(member).peer)]
-        address, ports = profile.address, profile.ports
+        address, ports = profile.address, (*profile.ports, *profile.ray_ports)
         # Each PC takes a share of the samples, so that more PCs do not mean more than that many more calls.
         callers = [other for other in self.meeting.members if other != member]
         samples = profile.samples[callers.index(self.meeting.id) :: len(callers)]
@@ -274,9 +291,7 @@ class Survey:
         board.post(f"profile-{number}", await self._profile())
         examined = host.examining
         profiles = await board.gather(f"profile-{number}", Profile, meeting.members, _VERDICT_WITHIN)
-        result = Result(
-            dict(sorted(profiles.items(), key=lambda item: IPv4Address(item[1].address or "255.255.255.255")))
-        )
+        result = Result(dict(sorted(profiles.items(), key=lambda item: item[1].address or "~")))
         if host.pc and not self.launching:
             called = [meeting.rosters[member].calls[meeting.id] for member in meeting.others]
             names = [*(peer.name for peer in host.peers), *(profiles[m].full_name for m in meeting.others), *called]

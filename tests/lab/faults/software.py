@@ -62,10 +62,8 @@ def foreign_python(pc, platform="darwin"):
 def gpu(pc):
     """torch says that it has a GPU and NCCL, unless CUDA_VISIBLE_DEVICES is empty."""
     seen = "lambda: int(os.environ.get('CUDA_VISIBLE_DEVICES') != '')"
-    _patch(
-        pc,
-        f"torch.cuda.is_available = torch.cuda.device_count = {seen}; torch.distributed.is_nccl_available = lambda: True",
-    )
+    nccl = "torch.distributed.is_nccl_available = lambda: True"
+    _patch(pc, f"torch.cuda.is_available = torch.cuda.device_count = {seen}; {nccl}")
 
 
 def collective_crashes(pc):
@@ -80,10 +78,7 @@ def collective_hangs(pc):
 
 def collective_wrong(pc):
     """An all-reduce gives a wrong sum."""
-    _patch(
-        pc,
-        "real = torch.distributed.all_reduce; torch.distributed.all_reduce = lambda t, **k: (real(t, **k), t.add_(1))",
-    )
+    _patch(pc, "torch.distributed.all_reduce = lambda tensor, **_: tensor.add_(1)")
 
 
 def no_sudo(pc):

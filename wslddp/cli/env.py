@@ -1,0 +1,62 @@
+"""wslddp env"""
+
+import os
+from typing import Annotated
+
+import typer
+
+from wslddp.cli import options
+
+
+def env(
+    peer: options.Peers = None,
+    port: options.Ports = None,
+    launcher: Annotated[
+        str, typer.Option("--for", metavar="LAUNCHER", help="torchrun, accelerate, lightning, deepspeed or ray.")
+    ] = "torchrun",
+    style: Annotated[str, typer.Option("--format", metavar="FORMAT", help="sh, fish, dotenv or json.")] = "sh",
+    processes: Annotated[
+        int | None, typer.Option("--nproc-per-node", min=1, metavar="N", help="Default: one for each GPU.")
+    ] = None,
+    distro: options.Distro = "",
+    json: options.Json = False,
+) -> None:
+    """Print this PC's settings for your own launcher.
+
+    On every PC: eval "$(wslddp env)"; torchrun train.py
+    """
+    from wslddp.cli import handover
+    from wslddp.cli.screen import reporting, usage
+    from wslddp.findings import finding
+    from wslddp.settings import parse_choice, parse_peers, parse_ports
+
+    with reporting("env", json or style.lower() == "json", stderr=True) as screen:
+        handover.to_distro(distro)
+
+        from wslddp.launch import environment, formats, placement
+        from wslddp.launch.recipes import RECIPES
+        from wslddp.peers import tasks
+        from wslddp.verify import ray
+        from wslddp.verify.host import ThisPc
+
+        with usage():
+            peers, ports = parse_peers(peer or ()), parse_ports(port or ())
+            launcher, style = (
+                parse_choice(launcher, "launcher", RECIPES),
+                parse_choice(style, "format", formats.FORMATS),
+            )
+        host = ThisPc.read(peers)
+        here = tasks.run(placement.place(host, ports))
+        recipe = RECIPES[launcher](here, processes or max(environment.count_gpus(os.environ), 1))
+        variables = {**recipe.variables, **environment.for_backends(here.interface, here.wsl, os.environ)}
+        findings = []
+        if launcher == "ray" and here.wsl and host.state.settings.launcher != "ray":
+            findings.append(finding("ray-not-set-up", host.name))
+        if launcher == "ray" and here.rank and not ray.token():
+            findings.append(finding("ray-token", host.name, severity="warning", head=here.pcs[0].label))
+        screen.fields |= {"rank": here.rank, "pcs": [{"name": pc.name, "address": pc.address} for pc in here.pcs]}
+        screen.fields |= {"env": variables, "files": recipe.files, "commands": recipe.commands, "config": recipe.config}
+        if not screen.json:
+            print(formats.render(recipe, variables, style), flush=True)
+        screen.findings(findings)
+        screen.finish(findings)

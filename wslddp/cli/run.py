@@ -1,0 +1,66 @@
+"""wslddp run"""
+
+import os
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperCommand
+
+from wslddp.cli import options
+
+
+class LikeTorchrun(TyperCommand):
+    """Our options may stand anywhere among torchrun's. Nothing after the script is ours."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        from wslddp.launch.command import separate
+
+        own = {name: getattr(param, "is_flag", False) for param in self.get_params(ctx) for name in param.opts}
+        ours, theirs = separate(args, [name for name in own if own[name]], own)
+        return super().parse_args(ctx, [*ours, "--", *theirs] if theirs else ours)
+
+
+def run(
+    words: Annotated[list[str] | None, typer.Argument(metavar="[TORCHRUN OPTIONS] SCRIPT [ARGUMENTS]...")] = None,
+    peer: options.Peers = None,
+    port: options.Ports = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the plain torchrun command for each PC.")] = False,
+    timeout: options.Timeout = 600,
+    python: options.Python = "",
+    distro: options.Distro = "",
+    json: options.Json = False,
+) -> None:
+    """Start a training script on this PC and its peers.
+
+    Run the same command on every PC, in any order. It checks the network, agrees on ranks and starts your torchrun,
+    with one process for each GPU. Options that it does not know go to torchrun.
+    """
+    from wslddp.cli import handover
+    from wslddp.cli.screen import reporting, usage
+    from wslddp.launch.command import Command
+    from wslddp.settings import parse_peers, parse_ports, parse_timeout
+
+    with reporting("run", json, stderr=not dry_run) as screen:
+        with usage():
+            peers, ports, seconds = parse_peers(peer or ()), parse_ports(port or ()), parse_timeout(timeout)
+            command = Command.parse(words or ())
+        handover.to_distro(distro)
+
+        from wslddp.launch import environment, placement, preview, session
+        from wslddp.peers import tasks
+        from wslddp.torchrun.process import find_python
+        from wslddp.verify.host import ThisPc
+
+        if dry_run:
+            command.digest()
+            here = tasks.run(placement.place(ThisPc.read(peers), ports))
+            lines = preview.commands(here, command, max(environment.count_gpus(os.environ), 1))
+            screen.fields["commands"] = [{"pc": pc.label, "command": x} for pc, x in zip(here.pcs, lines, strict=True)]
+            for pc, line in zip(here.pcs, lines, strict=True):
+                screen.verbatim(f"# On {pc.label}{', first' if pc == here.pcs[0] else ''}:\n{line}")
+            screen.finish([])
+        interpreter = find_python(python)
+        ending = tasks.run(session.run(peers, command, ports, seconds, interpreter, screen, keep_stdout=json))
+        screen.ranked = True
+        screen.findings(ending.findings)
+        screen.finish([*ending.findings, *ending.shown], ending.status)

@@ -1,0 +1,71 @@
+"""Logs as people save them, in pieces of bounded size."""
+
+import codecs
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import BinaryIO
+
+_PIECE = 256 * 1024
+_OVERLAP = 8 * 1024  # more than any one message
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_CONTROLS = bytes(set(range(1, 32)) - set(b"\a\b\t\n\v\f\r\x1b"))
+_DECORATION = re.compile(r"(?:\x1b|\ufffd|\^\[|\\x1b|\\033)\[[0-9;?]{0,30}[A-Za-z]|[\ufeff\u200b\u2500-\u257f]")
+_LOOKALIKES = str.maketrans({"\xa0": " ", "\u2018": "'", "\u2019": "'", "\u201c": '"', "\u201d": '"', "\r": "\n"})
+
+
+class NotALog(Exception):
+    pass
+
+
+def _wide_encoding(head: bytes) -> str:
+    """PowerShell's `>` writes UTF-16, and wsl.exe writes it with no byte order mark."""
+    for mark, encoding in _MARKS:
+        if head.startswith(mark):
+            return encoding
+    for encoding, high_bytes in (("utf-16-le", head[1:2000:2]), ("utf-16-be", head[0:2000:2])):
+        if high_bytes.count(0) > 0.7 * len(high_bytes) and head[:2000].count(0) < 1.2 * len(high_bytes):
+            return encoding
+    return ""
+
+
+def pieces(stream: BinaryIO) -> Iterator[tuple[int, bytes, bool]]:
+    """Overlapping pieces in UTF-8 or any code page: where each starts, its bytes, and whether it is the last."""
+    data = stream.read(_PIECE)
+    encoding = _wide_encoding(data)
+    decoder = codecs.getincrementaldecoder(encoding)("replace") if encoding else None
+    start, kept = 0, b""
+    while True:
+        if decoder:
+            data = decoder.decode(data).encode()
+        following = stream.read(_PIECE)
+        if not (start or kept):
+            if not following and not data.removeprefix(codecs.BOM_UTF8).strip(b" \t\r\n\0"):
+                raise NotALog("it is empty")
+            if data[:2] in (b"\x1f\x8b", b"PK") and b"\0" in data[:30]:
+                raise NotALog("it is compressed; unpack it first")
+            if len(data) - len(data.translate(None, _CONTROLS)) > len(data) / 25:
+                raise NotALog("it is not text")
+        piece = kept + data
+        yield start, piece, not following
+        if not following:
+            return
+        kept, data = piece[-_OVERLAP:], following
+        start += len(piece) - len(kept)
+
+
+def plain_text(piece: bytes) -> str:
+    """Without colours, and with the lines joined again that a terminal has wrapped."""
+    text = piece.replace(b"\0", b"").decode("utf-8", "replace")
+    text = _DECORATION.sub("", text).replace("\r\n", "\n")
+    lines = (text if text.isascii() and "\r" not in text else text.translate(_LOOKALIKES)).split("\n")
+    lengths = Counter(map(len, lines))
+    width = max(lengths)
+    if not 30 <= width <= 400 or lengths[width] < 2:
+        return "\n".join(lines)
+    return "".join(line if len(line) == width else f"{line}\n" for line in lines)

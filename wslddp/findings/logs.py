@@ -1,0 +1,126 @@
+"""Findings as `wslddp explain` words them. A log shows less than verify does, so these say what decides."""
+
+from wslddp.findings.kind import Kind
+
+_VERIFY = "`wslddp verify {port}` on every PC"
+_SETUP = "`wslddp setup --peer OTHER {port}`"
+_ADDRESS = f"On {{pc}}, run {_SETUP}, or set GLOO_SOCKET_IFNAME to its LAN interface. {_VERIFY} names that interface."
+
+
+def _error(cause: str, remedy: str) -> Kind:
+    """{seen} is what the log shows, and {port} is '--port N' where the job has a port of its own."""
+    return Kind("error", f"{{seen}} {cause}".strip(), remedy)
+
+
+KINDS = {
+    "unresolvable-peer-name": _error(
+        "This PC cannot look that name up.",
+        "On {pc}, run `wslddp setup --peer {name}`. Or start the job with `wslddp run`, which needs no names.",
+    ),
+    "rendezvous-port-blocked": _error(
+        "A firewall or WSL's NAT keeps that rendezvous port shut, or the address is wrong.",
+        f"On {{pc}}, run {_SETUP}. {_VERIFY} shows whether the port is open.",
+    ),
+    "random-port-blocked": _error(
+        "The kernel picks that port anew on every run, and a firewall or WSL's NAT keeps it shut.",
+        f"On {{pc}}, run {_SETUP}. {_VERIFY} shows whether such ports are open.",
+    ),
+    "relay-dead-backend": _error(
+        "That is how a Windows port forward behaves when nothing listens behind it.",
+        f"Start the job on {{pc}} first. If it was running, its forward is stale: run {_SETUP} there.",
+    ),
+    "no-store-host": _error(
+        "No PC started the store: its host was not running, or did not take the endpoint for itself.",
+        "On the endpoint's PC, add `--rdzv-conf is_host=1` to torchrun, or use `wslddp run`. While the job waits, "
+        "`ss -ltn` there shows whether anything listens.",
+    ),
+    "version-mismatch": _error(
+        "The PCs have versions of torch or NCCL that cannot talk to each other.",
+        "Compare `pip show torch` on every PC, and install one version.",
+    ),
+    "port-in-use": _error(
+        "An earlier job, or another program, has it.",
+        "On {pc}, `ss -ltnp` names the process. End it, or give torchrun another port.",
+    ),
+    "other-service": _error("Another program owns that port.", "Give torchrun another port, on every PC."),
+    "port-range-exhausted": _error(
+        "No port may be free in the range that the kernel picks from.",
+        "On {pc}, `ss -tanp` shows who holds them. `wslddp verify` names the program.",
+    ),
+    "gloo-advertises-loopback": _error("A PC tells its peers to dial loopback, which leads each to itself.", _ADDRESS),
+    "gloo-advertises-nat-address": _error(
+        "That looks like an address inside another PC's WSL, which no one else can reach.",
+        f"On {{pc}}, run {_SETUP}. `ip addr` there shows whether the address is WSL's.",
+    ),
+    "gloo-advertises-wrong-address": _error("A PC advertises a Docker, VPN or IPv6 address, not its LAN's.", _ADDRESS),
+    "wrong-gloo-ifname": _error(
+        "GLOO_SOCKET_IFNAME must be the exact name of an interface on this very PC.",
+        "On {pc}, `wslddp env` prints the right value.",
+    ),
+    "wrong-nccl-ifname": _error(
+        "NCCL does not use the interface that the peers can reach.",
+        "On {pc}, set NCCL_SOCKET_IFNAME to the value that `wslddp env` prints.",
+    ),
+    "large-packets-lost": _error("Large packets may be lost on the way (MTU).", f"{_VERIFY} tests that."),
+    "foreign-python": _error(
+        "A PC runs torch on macOS or native Windows, which cannot join a job of Linux PCs.",
+        "Run the job inside WSL or Linux on every PC.",
+    ),
+    "backend-missing": _error("", "On {pc}, install a torch built for CUDA inside WSL or Linux, or use gloo."),
+    "world-size-or-rank-mismatch": _error(
+        "The PCs disagree on their number, their ranks or the job's id, or one was never started.",
+        "Compare --nnodes, --node-rank and --rdzv-id on every PC; for Lightning, num_nodes and devices. "
+        "`wslddp run` sets them itself.",
+    ),
+    "no-launcher": _error("The script was started without a launcher.", "Start it with `wslddp run` or torchrun."),
+    "peer-died": _error(
+        "That is an echo: another PC's job ended, or that PC slept or shut WSL down.",
+        "Look at the other PC's log. `wslddp explain THIS_LOG OTHER_LOG` names the first failure.",
+    ),
+    "ranks-diverged": _error(
+        "The ranks do not do the same thing, or one is far behind.",
+        "Check that every PC has the same script, model and number of batches. `TORCH_DISTRIBUTED_DEBUG=DETAIL` "
+        "names the collective that differs.",
+    ),
+    "stray-connection": _error(
+        "Something that is not part of this job called one of its ports.", "Stop port scans and earlier jobs."
+    ),
+    "nccl-comm-id-set": _error("NCCL_COMM_ID is set, which torch does not need.", "On {pc}, run `unset NCCL_COMM_ID`."),
+    "duplicate-gpu": _error(
+        "Two ranks have the same GPU.",
+        "Start one process for each GPU, and call torch.cuda.set_device with LOCAL_RANK in the script.",
+    ),
+    "nccl-memory-setting": _error(
+        "NCCL's way of allocating memory is known to fail in WSL. It is not the network.",
+        "On {pc}, run `export NCCL_CUMEM_ENABLE=0 NCCL_CUMEM_HOST_ENABLE=0`. `wslddp setup` makes that last.",
+    ),
+    "shared-memory": _error(
+        "/dev/shm is too small, or cannot be pinned. It is not the network.",
+        "On {pc}, enlarge /dev/shm, or run `export NCCL_SHM_DISABLE=1`.",
+    ),
+    "torch-too-old": _error("This NCCL is too old for WSL.", "On {pc}, run `pip install --upgrade torch`."),
+    "ray-ports-blocked": _error(
+        "Ray's nodes must reach each other both ways, on more ports than torch needs.",
+        "On every PC, run `wslddp setup --for ray`, and start Ray as `wslddp env --for ray` says.",
+    ),
+    "deepspeed-ssh": _error("", "Start DeepSpeed on each PC with no ssh, as `wslddp env --for deepspeed` says."),
+    "ray-token": _error("", "Copy ~/.ray/auth_token from the head to every PC, and set the same RAY_AUTH_MODE."),
+    "out-of-memory": _error(
+        "It is not the network.",
+        "Use a smaller batch or model. WSL gets only a part of Windows' memory, which `memory` in .wslconfig sets.",
+    ),
+    "python-error": _error("It is not the network.", "Mend the script on {pc}; the traceback shows where."),
+    "worker-crashed": _error(
+        "It left no message, and nothing points to the network.",
+        "On {pc}, run the job again with `PYTHONFAULTHANDLER=1`, and look at `dmesg`.",
+    ),
+    "job-stopped": _error(
+        "The log shows no fault before that.", f"If the job hung, look at the other PC's log, and run {_VERIFY}."
+    ),
+    "unknown": _error(
+        "wslddp does not know this failure.",
+        f"{_VERIFY} shows whether the network is to blame. With NCCL, run the job again with `NCCL_DEBUG=INFO`.",
+    ),
+    "echo": Kind("info", "The failure on {pc} follows from that: {seen}", ""),
+    "healthy": Kind("info", "The log shows no failure. {seen}", f"If the job hangs, run {_VERIFY}."),
+}

@@ -1,0 +1,1 @@
+"""Start a job: `wslddp run` does it, and `wslddp env` tells other launchers how."""

@@ -1,0 +1,88 @@
+"""The user's command line, which is torchrun's: its options, then a script and that script's arguments."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from wslddp.findings import Problem
+
+_FLAGS = (
+    "-m",
+    "--module",
+    "--no-python",
+    "--run-path",
+    "--standalone",
+    "--virtual-local-rank",
+)  # the rest take a value
+_OURS_TO_SET = (
+    "--nnodes --node-rank --master-addr --master-port --local-addr --standalone --rdzv-backend --rdzv-endpoint"
+)
+
+
+def _name(word: str) -> str:
+    return word.partition("=")[0].replace("_", "-")
+
+
+def separate(words: Sequence[str], flags: Collection[str], valued: Collection[str]) -> tuple[list[str], list[str]]:
+    """Our own options, wherever they stand before the script, and all the rest."""
+    ours: list[str] = []
+    theirs: list[str] = []
+    rest = list(words)
+    while rest and rest[0].startswith("-") and rest[0] != "--":
+        name = _name(rest[0])
+        attached = "=" in rest[0] or (not name.startswith("--") and len(name) > 2)
+        count = 1 if attached or name in flags or name in _FLAGS else 2
+        (ours if name in flags or name in valued else theirs).extend(rest[:count])
+        del rest[:count]
+    return ours, theirs + rest[rest[:1] == ["--"] :]
+
+
+@dataclass(frozen=True)
+class Command:
+    options: tuple[str, ...]
+    script: str
+    arguments: tuple[str, ...]
+
+    @classmethod
+    def parse(cls, words: Sequence[str]) -> "Command":
+        """Raises ValueError."""
+        count = len(words) - len(separate(words, (), [_name(word) for word in words])[1])
+        if count == len(words):
+            raise ValueError("name the script to run, as in `wslddp run train.py`.")
+        command = cls(tuple(words[:count]), words[count], tuple(words[count + 1 :]))
+        for name in _OURS_TO_SET.split():
+            if command.option(name) is not None:
+                raise ValueError(f"wslddp run sets {name} itself, from --peer and --port. Leave it out.")
+        if not (command.option("--max-restarts") or "0").isdecimal():
+            raise ValueError("--max-restarts takes a number.")
+        return command
+
+    def option(self, name: str) -> str | None:
+        """Its value, which is empty for a flag; None if it is not given."""
+        for word, following in zip(self.options, [*self.options[1:], ""], strict=False):
+            if _name(word) == name:
+                return "" if name in _FLAGS else word.partition("=")[2] or following
+        return None
+
+    @property
+    def restarts(self) -> bool:
+        return int(self.option("--max-restarts") or 0) > 0
+
+    def digest(self) -> str:
+        """Of the script, whatever its line ends. Raises Problem if there is none."""
+        if self.option("-m") is not None or self.option("--module") is not None:
+            return hashlib.sha256(os.fsencode(self.script)).hexdigest()[:16]
+        path = Path((self.option("--no-python") is not None and shutil.which(self.script)) or self.script)
+        try:
+            content = (path / "__main__.py" if path.is_dir() else path).read_bytes()
+        except OSError as error:
+            raise Problem("script-missing", script=self.script, reason=error.strerror, folder=os.getcwd()) from None
+        return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()[:16]
+
+    def for_torchrun(self, rendezvous: Sequence[str], processes: int) -> list[str]:
+        """`processes` applies unless the user has said how many."""
+        count = [] if self.option("--nproc-per-node") is not None else ["--nproc-per-node", str(processes)]
+        return [*rendezvous, *count, *self.options, self.script, *self.arguments]

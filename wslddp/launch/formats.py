@@ -1,0 +1,42 @@
+"""A recipe as text for a shell or for an env file. Every value stays text."""
+
+import json
+import re
+import shlex
+from collections.abc import Iterable, Mapping
+
+from wslddp.launch.recipes import Recipe
+
+FORMATS = ("sh", "fish", "dotenv", "json")
+
+
+def quote(word: str, shell: str = "sh") -> str:
+    """zsh expands a word that begins with =, and in fish a backslash is special even in single quotes."""
+    if re.fullmatch(r"[\w./-][\w./:,=+@-]*", word, re.ASCII):
+        return word
+    if shell == "fish":
+        return "'" + re.sub(r"['\\]", r"\\\g<0>", word) + "'"
+    return quoted if (quoted := shlex.quote(word)).startswith("'") else f"'{word}'"
+
+
+def join(words: Iterable[str], shell: str = "sh") -> str:
+    return " ".join(quote(word, shell) for word in words)
+
+
+def _assignment(name: str, value: str, style: str) -> str:
+    if style == "dotenv":  # Docker keeps quotes as a part of the value, so there are none unless they must be
+        return f"{name}={value if re.fullmatch(r'[A-Za-z0-9_.:=-]*', value) else quote(value)}"
+    return f"set -gx {name} {quote(value, style)};" if style == "fish" else f"export {name}={quote(value)};"
+
+
+def render(recipe: Recipe, variables: Mapping[str, str], style: str) -> str:
+    """The comment comes last and each statement ends in a semicolon, so `eval $(...)` works without quotes too."""
+    if recipe.config:
+        return "\n".join([f"# {recipe.hint}", *(f"{key}: {json.dumps(value)}" for key, value in recipe.config.items())])
+    commands = [f"printf '%s\\n' {join(rows, style)} > {name}" for name, rows in recipe.files.items()]
+    commands += [join(command, style) for command in recipe.commands]
+    if recipe.takes_script:
+        commands[-1] += " $argv" if style == "fish" else ' "$@"'
+    lines = [_assignment(name, value, style) for name, value in variables.items()]
+    lines += [f"# {command}" if style == "dotenv" else f"{command};" for command in commands]
+    return "\n".join([*lines, f"# {recipe.hint}"])

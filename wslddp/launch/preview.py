@@ -1,0 +1,25 @@
+"""The plain torchrun command for each PC, worked out on one."""
+
+import os
+
+from wslddp.launch import environment, formats
+from wslddp.launch.command import Command
+from wslddp.launch.placement import Placement
+from wslddp.torchrun.rendezvous import Store
+from wslddp.verify.interfaces import GLOO, NCCL
+
+
+def commands(here: Placement, command: Command, processes: int) -> list[str]:
+    """For a POSIX shell, in the order of ranks. Another PC's command looks its interface up by itself."""
+    store = Store(tuple(pc.address for pc in here.pcs), here.master, here.port)
+    lines = []
+    for address in store.members:
+        variables = environment.for_backends(here.interface, here.wsl, os.environ)
+        variables |= environment.FOR_RESTARTS if command.restarts else {}
+        words = {name: formats.quote(value) for name, value in variables.items()}
+        if address != here.address:
+            words[GLOO] = words[NCCL] = f"$(ip -o -4 addr show to {address} | awk '{{print $2; exit}}')"
+        rendezvous = store.restarting_arguments(address, address) if command.restarts else store.arguments(address)
+        arguments = formats.join(["torchrun", *command.for_torchrun(rendezvous, processes)])
+        lines.append(" ".join([*(f"{name}={value}" for name, value in words.items()), arguments]))
+    return lines

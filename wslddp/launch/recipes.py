@@ -1,0 +1,90 @@
+"""What each launcher needs on one PC. To add one, write its recipe and name it in RECIPES."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from wslddp.launch.placement import Placement
+from wslddp.ports import RAY_PORTS
+
+HOSTFILE = "wslddp.hostfile"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    hint: str
+    variables: Mapping[str, str] = field(default_factory=dict)
+    files: Mapping[str, list[str]] = field(default_factory=dict)  # lines, by file name
+    commands: tuple[list[str], ...] = ()
+    takes_script: bool = False  # the last command is followed by the user's script
+    config: Mapping[str, object] | None = None  # printed in place of shell code
+
+
+def _torchrun(here: Placement, processes: int) -> Recipe:
+    """torchrun takes the default for each of its options from a variable that begins with PET_."""
+    values = {
+        "NNODES": len(here.pcs),
+        "NODE_RANK": here.rank,
+        "MASTER_ADDR": here.master,
+        "MASTER_PORT": here.port,
+        "NPROC_PER_NODE": processes,
+    }
+    hint = "Then: torchrun train.py. Keep these out of your profile, or single-PC jobs will wait for peers."
+    return Recipe(hint, {f"PET_{name}": str(value) for name, value in values.items()})
+
+
+def _accelerate(here: Placement, processes: int) -> Recipe:
+    config = {
+        "compute_environment": "LOCAL_MACHINE",
+        "distributed_type": "MULTI_GPU",  # also on CPUs: with MULTI_CPU it starts copies that never connect
+        "num_machines": len(here.pcs),
+        "machine_rank": here.rank,
+        "num_processes": len(here.pcs) * processes,
+        "main_process_ip": here.master,
+        "main_process_port": here.port,
+        "rdzv_backend": "static",
+        "same_network": True,
+        "mixed_precision": "no",
+        "use_cpu": False,
+    }
+    hint = 'Save this as FILE. Then: eval "$(wslddp env)"; accelerate launch --config_file FILE train.py'
+    return Recipe(hint, config=config)
+
+
+def _lightning(here: Placement, processes: int) -> Recipe:
+    hint = f'Then: python train.py, with Trainer(num_nodes={len(here.pcs)}, devices={processes}, strategy="ddp").'
+    return Recipe(hint, {"MASTER_ADDR": here.master, "MASTER_PORT": str(here.port), "NODE_RANK": str(here.rank)})
+
+
+def _deepspeed(here: Placement, processes: int) -> Recipe:
+    command = ["deepspeed", "--hostfile", HOSTFILE, "--no_ssh", "--node_rank", str(here.rank)]
+    command += ["--master_addr", here.master, "--master_port", str(here.port)]
+    hosts = {HOSTFILE: [f"{pc.address} slots={processes}" for pc in here.pcs]}
+    return Recipe("Save this as FILE. Then: sh FILE train.py", files=hosts, commands=(command,), takes_script=True)
+
+
+def _ray(here: Placement, processes: int) -> Recipe:
+    head, *ports = RAY_PORTS
+    services = (
+        "node-manager object-manager runtime-env-agent dashboard-agent-grpc dashboard-agent-listen metrics-export"
+    )
+    command = [
+        "ray",
+        "start",
+        *(["--address", f"{here.master}:{head}"] if here.rank else ["--head", "--port", str(head)]),
+    ]
+    command += ["--node-ip-address", here.address]
+    for service in [*services.split(), "min-worker"]:
+        command += [f"--{service}-port", str(ports.pop(0))]
+    command += ["--max-worker-port", str(ports[-1])]
+    token = () if here.rank else (["ray", "get-auth-token", "--generate"],)
+    hint = f"Run this on {here.pcs[0].label}, the head, first. Every other PC needs a copy of its ~/.ray/auth_token."
+    return Recipe(hint, {"RAY_AUTH_MODE": "token"}, commands=(*token, command))
+
+
+RECIPES: dict[str, Callable[[Placement, int], Recipe]] = {
+    "torchrun": _torchrun,
+    "accelerate": _accelerate,
+    "lightning": _lightning,
+    "deepspeed": _deepspeed,
+    "ray": _ray,
+}
