@@ -4,7 +4,13 @@ $script:RuleName = 'wslddp'
 $script:RuleTitle = 'wslddp: PyTorch peers'
 $script:WslCreator = '{40E0AC32-46A5-438A-A0B2-2B479E8F2E90}'
 
-function Test-HyperVFirewall { [bool](Get-Command -Name New-NetFirewallHyperVRule -ErrorAction SilentlyContinue) }
+$script:HasHyperV = $null
+
+# Looking for a command that does not exist searches every module, so the answer is kept.
+function Test-HyperVFirewall {
+    if ($null -eq $script:HasHyperV) { $script:HasHyperV = [bool](Get-Command -Name New-NetFirewallHyperVRule -ErrorAction SilentlyContinue) }
+    $script:HasHyperV
+}
 
 # The cmdlets report an empty answer as an error. Any other error means "unknown", and passes on.
 function Invoke-Query([scriptblock]$Query) {

@@ -210,6 +210,8 @@ def dump(settings: Settings, data: bytes | None) -> bytes:
             if array[index] not in items:
                 del array[index]
         array.extend([item for item in items if item not in array])
+        if list(array) != items:  # the order has changed, and the first port is the one that jobs use
+            document[key] = items
     result = tomlkit.dumps(document)
     if "\r\n" in text:
         result = re.sub(r"(?<!\r)\n", "\r\n", result)

@@ -82,6 +82,7 @@ class Lab:
         self._temporary = tempfile.TemporaryDirectory(prefix="wslddp-")
         self.cwd = Path(self._temporary.name)
         self.env = {**os.environ, "WSLDDP_LAB": str(self.cwd / "lab"), "OMP_NUM_THREADS": "1"}
+        self.env.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package is compiled
 
     def __enter__(self):
         return self

@@ -8,7 +8,7 @@ import time
 from tests.lab.api import TRAIN, Lab
 
 PCS = {"TOWER": "LINK", "LINK": "TOWER"}
-SIGNATURE = r"network addresses of \(LINK\., \d+\) cannot be retrieved.*"
+SIGNATURE = r"network addresses of \(LINK\.\w*, \d+\) cannot be retrieved.*"
 
 
 def heading(text):

@@ -23,6 +23,9 @@ class Vm:
             self._start_nat()
         elif self.mode == "mirrored":
             self._start_mirrored()
+        if device := {"nat": "eth0", "mirrored": "eth2"}.get(self.mode):  # the guest takes Windows' MTU
+            words = self.windows.network.run("ip", "-o", "link", "show", "lan0").split()
+            self.network.ip(f"link set {device} mtu {words[words.index('mtu') + 1]}")
 
     def _start_nat(self):
         outer = self.windows.network

@@ -76,8 +76,21 @@ def follow(lab, finding):
         lab.set_up(**{pc: command.removeprefix("wslddp setup")})
     elif command.startswith("netsh "):
         lab.ok(pc, command.replace("netsh", "netsh.exe"), on="admin")
+        lab.ok(pc, "wsl.exe --shutdown", on="windows")
     elif "as administrator" in remedy:
         lab.ok(pc, ["powershell.exe", "-Command", command], on="admin")
     else:
         lab.sh(pc, command)
     return ""
+
+
+def leftovers(lab, name):
+    """Listeners, and processes of torchrun's."""
+    return lab.sh(name, "ss -Hltn; grep -laE '(launcher|probe)[.]py' /proc/[0-9]*/cmdline || :")
+
+
+def assert_one_job(outputs, size=None):
+    """The jobs in tests/jobs print their rank, the world size and the sum over all ranks."""
+    size = size or len(outputs)
+    found = [row for output in outputs for row in re.findall(r"rank (\d+) of (\d+), sum (\d+)", str(output))]
+    assert sorted(found) == [(str(rank), str(size), str(size * (size + 1) // 2)) for rank in range(size)], outputs

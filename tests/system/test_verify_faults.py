@@ -39,7 +39,6 @@ def assert_mended(lab, done, options, typed=True, names=PAIR):
         ("gloo-ifname==eth0", "wrong-gloo-ifname", 1, True, "'=eth0'"),
         ("nccl-ifname", "wrong-nccl-ifname", 1, True, "NCCL_SOCKET_IFNAME=eth0"),
         ("nccl-ifname=^eth", "wrong-nccl-ifname", 1, True, "127.0.0.1 on lo"),
-        ("cut", "connection-cut", 1, False, "MB"),
     ],
 )
 def test_network_faults(pair, fault, code, status, typed, words):
@@ -53,7 +52,8 @@ def test_network_faults(pair, fault, code, status, typed, words):
 
 
 @pytest.mark.parametrize(
-    ("fault", "code", "typed"), [("mtu", "large-packets-lost", True), ("slow-link", "slow-link", False)]
+    ("fault", "code", "typed"),
+    [("mtu", "large-packets-lost", True), ("slow-link", "slow-link", False), ("cut", "connection-cut", False)],
 )
 def test_a_bad_cable_is_felt_at_both_ends(pair, fault, code, typed):
     pair.fault("BETA", fault)
@@ -141,7 +141,7 @@ def test_a_set_up_made_by_hand(lab, faults, code, words):
     lab.fault("BETA", "hosts-by-hand")
     done = verify(lab, "TOWER", "BETA", options="--quick --port 2424")
     found = next(f for f in done.findings if f["code"] == code)
-    assert {f["pc"] for f in done.findings} == {"TOWER"}
+    assert {f["pc"] for f in done.findings if f["severity"] == "error"} == {"TOWER"}
     assert words in found["summary"]
     assert code == "random-port-blocked" or done.codes[0] == code
     assert "run-would-work" not in done.codes

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from tests.lab.api import TRAIN
-from tests.system.steps import PAIR, agreed, first, verify
+from tests.system.steps import PAIR, agreed, first, leftovers, verify
 
 ALPHA, BETA = "wslddp verify --json --quick --peer BETA", "wslddp verify --json --quick --peer ALPHA"
 JUNK = r"""
@@ -28,10 +28,6 @@ time.sleep(99)
 OTHER_RELEASE = (
     "import wslddp.peers.messages as m, wslddp.cli; m.PROTOCOL = 2; wslddp.__version__ = '9.0'; wslddp.cli.main()"
 )
-
-
-def leftovers(lab, name):
-    return lab.sh(name, "ss -Hltn; grep -la 'launcher[.]py' /proc/[0-9]*/cmdline || :")
 
 
 @pytest.mark.parametrize(
@@ -104,7 +100,7 @@ def test_a_running_job_is_left_alone(pair):
     jobs = [pair.start(name, f"{launch} {rank} {TRAIN} 100000 100000") for rank, name in enumerate(PAIR)]
     jobs[0].wait_for("epoch 1:")
     done = verify(pair, *PAIR, options="")
-    assert (done.codes, first(done)) == (["port-in-use"], ("port-in-use", "ALPHA"))
+    assert (done.codes, first(done)) == (["port-in-use", "run-would-work"], ("port-in-use", "ALPHA"))
     assert [job.process.poll() for job in jobs] == [None, None]
     epoch = int(re.findall(r"epoch (\d+):", jobs[1].wait_for(r"(?s).*")[0])[-1])
     jobs[1].wait_for(f"epoch {epoch + 2}:")

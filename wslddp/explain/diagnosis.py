@@ -41,25 +41,21 @@ def _values(log: Log) -> dict[str, Mapping[str, str]]:
     return {clue.signature.name: clue.values for clue in reversed(log.clues)}
 
 
-def _is_explained(exception: Clue, clues: Sequence[Clue]) -> bool:
-    """Whether an exception is one that a signature describes, or at least one of torch.distributed's."""
-    known = (clue for clue in clues if clue.signature.says and clue.signature.name != "exception")
-    near = any(0 <= clue.position - exception.position < len(exception.quote) for clue in known)
-    return near or bool(_DISTRIBUTED.search(" ".join(exception.values.values())))
-
-
-def _is_described(exception: Clue, clues: Sequence[Clue]) -> bool:
-    said = exception.values.get("message", "")[:40].lower()
-    return len(said) > 10 and any(said in c.quote.lower() for c in clues if c.signature.says and "type" not in c.values)
+def _is_the_scripts(exception: Clue, clues: Sequence[Clue]) -> bool:
+    """Whether an exception is neither torch.distributed's nor one that a signature describes."""
+    message = exception.values.get("message", "")
+    described = any(
+        0 <= clue.position - exception.position <= len(exception.values["type"] + message)
+        or (len(message) > 10 and message[:40] in clue.quote)
+        for clue in clues
+        if clue.signature.role in ("root", "dialling", "echo") and clue.signature.name != "exception"
+    )
+    return not described and not _DISTRIBUTED.search(f"{exception.values['type']} {message}")
 
 
 def _decisive(log: Log) -> Clue | None:
     """The earliest cause, or else the best that the log has."""
-    clues = [
-        clue
-        for clue in log.clues
-        if clue.signature.name != "exception" or not (_is_explained(clue, log.clues) or _is_described(clue, log.clues))
-    ]
+    clues = [clue for clue in log.clues if clue.signature.name != "exception" or _is_the_scripts(clue, log.clues)]
     failed = any(clue.signature.role in ("root", "dialling", "echo", "ending") for clue in log.clues)
 
     def first(*roles: str) -> Clue | None:

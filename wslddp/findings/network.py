@@ -105,7 +105,7 @@ KINDS = {
     "no-store-host": Kind(
         "warning",
         "{pc} does not take {endpoint} for itself, so c10d rendezvous with that endpoint would start no store.",
-        "On {pc}, add `--rdzv-conf is_host=1` to torchrun, or run `wslddp setup {arguments}`.",
+        "On {pc}, run `wslddp setup {arguments}`, or add `--rdzv-conf is_host=1` to torchrun.",
         {"not the PC's own name": "On {pc}, add `{right} {endpoint}` to /etc/hosts, or use its own name on the peers."},
     ),
     "dns-silent": Kind(

@@ -46,7 +46,7 @@ hosts_without_ours() { sed -e '/ # wslddp\( kept\)\{0,1\}$/d' -e 's/^#wslddp# //
 # Ours come first. A line that gives one of our names another address is switched off, and its other names are kept.
 hosts_with_ours() { # ADDRESS
     own=$(cat /proc/sys/kernel/hostname)
-    { hosts_without_ours && echo; } | OWN=$own ENTRIES="$1 $own $(setting alias | sed "s/^/$1 /") $(setting peer)" awk '
+    { hosts_without_ours && echo; } | MODE=$mode OWN=$own ENTRIES="$1 $own $(setting alias | sed "s/^/$1 /") $(setting peer)" awk '
         function add(address, name) {
             if (tolower(name) in address_of) return
             address_of[tolower(name)] = address
@@ -69,6 +69,8 @@ hosts_with_ours() { # ADDRESS
                 add(entry[i], short); add(entry[i], short "."); add(entry[i], short "." domain)
                 add(entry[i], short ".localdomain"); add(entry[i], entry[i + 1])
             }
+            # c10d hands out the first dotted name on this line. Peers that know a Linux PC know its bare name.
+            if (ENVIRON["MODE"] == "linux") print entry[1] " " entry[2] " # wslddp"
             for (i = 1; i <= count; i++) print order[i] names[order[i]] " # wslddp"
             for (row = 1; row <= NR; row++) {
                 n = fields(text[row], field)

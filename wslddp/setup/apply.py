@@ -74,11 +74,12 @@ def refresh(pc: Pc, state: State) -> tuple[Applied, Plan]:
     on_linux = [change for change in drift if change.side == "linux"]
     if on_linux:
         pc.linux.require_root()
-    reason = ""
-    if on_windows:
-        reason = runner.run(pc.linux, [RunHook(("forward",), root=False)])[1]
-        state = replace(observe_rest(pc, state, ()), answers=state.answers)
+    # Linux goes first: a peer that came through a new forward would be cut off when our address changed.
     applied = _on_linux(pc, state, on_linux)
-    left = plans.for_refresh(applied.state)
-    done = [change for change in drift if change not in left.changes]
-    return Applied(applied.state, done, _failed(state, reason) if reason else applied.failure), left
+    state, failure = applied.state, applied.failure
+    if on_windows and not failure:
+        if reason := runner.run(pc.linux, [RunHook(("forward",), root=False)])[1]:
+            failure = _failed(state, reason)
+        state = replace(observe_rest(pc, state, ()), answers=state.answers)
+    left = plans.for_refresh(state)
+    return Applied(state, [change for change in drift if change not in left.changes], failure), left

@@ -16,8 +16,10 @@ def holder(ports: Container[int]) -> str:
     """The process with the most sockets on these ports; empty if none is seen."""
     with suppress(psutil.Error):
         sockets = [each for each in psutil.net_connections("tcp") if each.laddr and each.laddr.port in ports]
-        for pid, _ in Counter(each.pid for each in sockets if each.status != psutil.CONN_TIME_WAIT).most_common(1):
-            return f"{psutil.Process(pid).name()} (process {pid})" if pid else "a process of another account"
+        for pid, _ in Counter(each.pid for each in sockets if each.pid).most_common(1):
+            return f"{psutil.Process(pid).name()} (process {pid})"
+        if any(each.status == psutil.CONN_LISTEN for each in sockets):
+            return "a process of another account"
     return ""
 
 

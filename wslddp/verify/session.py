@@ -127,7 +127,7 @@ class Session:
         felt = [item for item in report.findings if item.code in _STOPS_C10D or item.severity == "error"]
         network = [item for found in result.findings.values() for item in found]
         if felt and all(item in network for item in felt) and not stops_run(survey, result) and self._host.pc:
-            report.findings.append(finding("run-would-work", self._host.name))
+            report.findings.append(finding("run-would-work", felt[0].pc))
 
     async def _check_torch(self, launcher: Launcher) -> None:
         survey, report, board = self.survey, self.report, self.survey.meeting.board

@@ -31,6 +31,7 @@ class Other:
 
 @dataclass(frozen=True)
 class Situation:
+    label: str  # its name, made unique
     name: str
     state: State
     lan: Adapter | None
@@ -74,5 +75,5 @@ class Situation:
         self, code: str, *, severity: Severity | None = None, evidence: str = "", way: str = "", **values: object
     ) -> Finding:
         return finding(
-            code, self.name, severity=severity, evidence=evidence, way=way, arguments=self.arguments, **values
+            code, self.label, severity=severity, evidence=evidence, way=way, arguments=self.arguments, **values
         )

@@ -132,6 +132,7 @@ class Survey:
             self._held[port] = self._held[port] or holders.holder([port])
         return Situation(
             self.label(self.meeting.id) if self.meeting.members else host.name,
+            host.name,
             host.state,
             lan,
             interface,
@@ -161,7 +162,7 @@ class Survey:
         # A flaw in the set-up is an error only if a job would feel it.
         harmless = bool(others) and not has_error(found)
         return found + [
-            replace(item, pc=here.name, severity="warning" if harmless and item.severity == "error" else item.severity)
+            replace(item, pc=here.label, severity="warning" if harmless and item.severity == "error" else item.severity)
             for item in self.host.findings
         ]
 
@@ -308,7 +309,7 @@ class Survey:
             own = self.judge(self._others(result))
         own += await remarks
         board.post(f"verdict-{number}", Verdict(reports.notes(own), again=host.refreshed and not examined))
-        verdicts = await board.gather(f"verdict-{number}", Verdict, meeting.members, _VERDICT_WITHIN)
+        verdicts = await board.gather(f"verdict-{number}", Verdict, result.profiles, _VERDICT_WITHIN)
         for member, verdict in verdicts.items():
             theirs = (reports.finding_from(note, self.label(member)) for note in verdict.notes)
             result.findings[member] = own if member == meeting.id else [item for item in theirs if item]

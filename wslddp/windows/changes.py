@@ -190,7 +190,7 @@ def to_original(state: State, windows: WindowsFacts) -> Iterator[Change]:
     yield from _remove_forwards(state)
     yield from _remove_rules(state)
     yield from _give_back(state)
-    if windows.has_folder:
+    if windows.has_folder or state.own_forwards or state.own_rules:  # removing those writes a journal
         yield _change("config", f"Remove {windows.paths.folder}", "remove-folder")
     current, edit = windows.files.wslconfig, state.user_journal.wslconfig
     try:

@@ -56,7 +56,7 @@ def torch_version(pc, version="2.1.2"):
 
 def foreign_python(pc, platform="darwin"):
     """The Python that has torch says that it is for darwin or win32."""
-    _patch(pc, f"sys.platform = {platform!r}")
+    _customise(pc, f"import sys\nif not sys.orig_argv[1].endswith('wslddp'):\n    sys.platform = {platform!r}\n")
 
 
 def gpu(pc):

@@ -1,0 +1,153 @@
+"""explain, on logs of real jobs with planted causes, and on one message for each signature."""
+
+import csv
+import gzip
+import io
+import json
+import re
+import textwrap
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.unit.test_cli import wslddp
+from wslddp.explain.diagnosis import diagnose
+from wslddp.explain.reading import NotALog
+from wslddp.explain.scan import scan
+from wslddp.explain.signatures import SIGNATURES
+
+CASES = Path(__file__).parents[1] / "cases"
+TRACEBACK = 'Traceback (most recent call last):\n  File "train.py", line 9, in <module>\n    main()\n'
+FILLER = "".join(f"epoch {step}: loss 0.{step}, error 0.25, no timeout\n" for step in range(15000))
+
+
+def table(name):
+    with open(CASES / name, newline="") as file:
+        return list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
+
+
+def log(name):
+    return (CASES / "logs" / name).read_text()
+
+
+def explain(*logs):
+    return diagnose(
+        [(f"log{n}", scan(io.BytesIO(x if isinstance(x, bytes) else x.encode()))) for n, x in enumerate(logs)]
+    )
+
+
+def each_line(change):
+    return lambda text: "".join(f"{change(line)}\n" for line in text.splitlines())
+
+
+def wrapped(width):
+    return each_line(lambda line: "\n".join(line[at : at + width] for at in range(0, len(line), width)))
+
+
+SAVED_AS = {
+    "as it is": lambda text: text,
+    "PowerShell": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+    "UTF-16 with no mark": lambda text: text.encode("utf-16-le"),
+    "code page": lambda text: f"Größe\n{text}".encode("cp1252", "replace"),
+    "colours": lambda text: re.sub(r"(\w+Error|failed|socket)", "\x1b[1;31m\\1\x1b[0m", text),
+    "Ray and a clock": each_line(lambda line: f"2026-01-02T03:04:05Z \x1b[36m(Worker pid=7)\x1b[0m [rank1]: {line}"),
+    "80 columns": wrapped(80),
+    "57 columns": wrapped(57),
+    "wrapped at words": each_line(lambda line: textwrap.fill(line, 72)),
+    "run together": lambda text: text.replace("\n", " "),
+    "run together tightly": lambda text: text.replace("\n", ""),
+    "deep in a long log": lambda text: FILLER + text + FILLER,
+}
+
+
+@pytest.mark.parametrize("saved", SAVED_AS)
+@pytest.mark.parametrize("case", table("logs/index.tsv"), ids=lambda case: case["file"])
+def test_real_logs(case, saved):
+    found = explain(SAVED_AS[saved](log(case["file"])))
+    codes = [item.code for item in found]
+    assert codes[0] == case["cause"] or (case["shows"] == "symptom" and case["cause"] in codes)
+    assert case["key_fact"] == "-" or case["key_fact"] in found[0].summary
+    assert bool(found[0].evidence) == (case["cause"] != "healthy")
+
+
+@pytest.mark.parametrize("case", table("messages.tsv"), ids=lambda case: case["signature"])
+def test_messages(case):
+    for text in (case["message"], TRACEBACK + case["message"], FILLER + case["message"]):
+        found = explain(text)[0]
+        assert (found.code, case["says"] in found.summary) == (case["cause"], True)
+
+
+def test_every_signature_has_a_case():
+    texts = [row["message"] for row in table("messages.tsv")] + [log(row["file"]) for row in table("logs/index.tsv")]
+    met = {clue.signature.name for text in texts for clue in scan(io.BytesIO(text.encode())).clues}
+    assert [each.name for each in SIGNATURES if each.causes and each.name not in met] == []
+
+
+def test_an_echo_points_to_the_other_log_and_both_name_the_first_failure():
+    assert "other PC's log" in explain(log("03.log"))[0].remedy
+    for logs in (("03.log", "07.log"), ("07.log", "03.log")):
+        assert [(item.code, item.pc) for item in explain(*map(log, logs))] == [
+            ("python-error", "PC-B"),
+            ("echo", "PC-A"),
+        ]
+    assert [item.code for item in explain(log("08.log"), log("04.log"))] == ["port-in-use", "echo"]
+
+
+def test_a_mac_in_the_job_is_seen_in_its_paths():
+    mac = 'File "/Users/me/venv/lib/python3.11/site-packages/torch/x.py"\nRuntimeError: Socket Timeout'
+    assert explain(mac)[0].code == "foreign-python"
+    assert explain(mac.replace("/Users", "/mnt/c/Users"))[0].code == "peer-died"
+
+
+@pytest.mark.parametrize(
+    ("text", "code"),
+    [
+        (FILLER, "healthy"),
+        ("Unable to resolve hostname to a (local) address\n" + FILLER, "healthy"),
+        ("Unable to resolve hostname to a (local) address\n" + TRACEBACK + "KeyError: 'x'", "python-error"),
+        (TRACEBACK + "AssertionError\n", "python-error"),
+        (TRACEBACK + "torch.distributed.DistBackendError: NCCL error in: x.cpp:1, internal error", "unknown"),
+        ("FATAL: the flux capacitor has left", "unknown"),
+    ],
+    ids=range(6),
+)
+def test_it_never_invents_a_cause(text, code):
+    assert [item.code for item in explain(text)] == [code]
+
+
+@pytest.mark.parametrize(
+    ("data", "words"),
+    [
+        (b"", "empty"),
+        (b"\xff\xfe\r\0\n\0", "empty"),
+        (gzip.compress(b"a", mtime=0), "compressed"),
+        (bytes(range(256)), "not text"),
+    ],
+)
+def test_what_is_no_log(data, words):
+    with pytest.raises(NotALog, match=words):
+        explain(data)
+
+
+@given(
+    st.lists(
+        st.sampled_from([row["message"] for row in table("messages.tsv")]) | st.text(max_size=20),
+        min_size=1,
+        max_size=4,
+    )
+)
+def test_any_mixture_gives_printable_findings(parts):
+    found = explain("a log " * 99 + "".join(parts), TRACEBACK + parts[0][::2] + "a log " * 99)
+    assert found
+    assert all(f"{item.summary}{item.remedy}{item.evidence}{item.pc}".isprintable() for item in found)
+
+
+def test_the_command():
+    done = wslddp("explain", "--json", input=log("17.log"))
+    codes = [item["code"] for item in json.loads(done.stdout)["findings"]]
+    assert (done.returncode, codes) == (1, ["relay-dead-backend", "no-store-host", "version-mismatch"])
+    assert wslddp("explain", str(CASES / "logs/10.log")).returncode == 0
+    for path in ("nosuch.log", str(CASES)):
+        assert "cannot be read as a log" in wslddp("explain", path).stderr

@@ -1,0 +1,95 @@
+import subprocess
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from wslddp.launch import formats
+from wslddp.launch.command import Command, separate
+from wslddp.launch.placement import Placement
+from wslddp.launch.recipes import RECIPES
+from wslddp.ports import RAY_PORTS
+from wslddp.settings import LAUNCHERS, Peer
+from wslddp.verify import interfaces, speeds
+
+HERE = Placement((Peer("TOWER", "192.168.1.10"), Peer("LINK", "192.168.1.11")), 1, 29500, "eth0", True)
+INTERFACES = {"lo": ["127.0.0.1"], "docker0": ["172.17.0.1"], "eth10": ["10.0.0.2"], "eth1": ["192.168.1.5"]}
+
+
+@pytest.mark.parametrize(
+    ("line", "ours", "theirs"),
+    [
+        ("a.py --peer X", "", "a.py --peer X"),
+        ("--max-restarts 3 --peer X --json a.py --json", "--peer X --json", "--max-restarts 3 a.py --json"),
+        ("--nproc_per_node=2 -t3 --peer=X -m pkg -x", "--peer=X", "--nproc_per_node=2 -t3 -m pkg -x"),
+        ("--json -- a.py -- b", "--json", "a.py -- b"),
+    ],
+)
+def test_our_options_end_at_the_script(line, ours, theirs):
+    assert separate(line.split(), ["--json"], ["--peer"]) == (ours.split(), theirs.split())
+
+
+def test_the_users_process_count_wins():
+    assert Command.parse(["a.py", "--nnodes"]).for_torchrun(["R"], 4) == [
+        "R",
+        "--nproc-per-node",
+        "4",
+        "a.py",
+        "--nnodes",
+    ]
+    assert Command.parse(["--nproc_per_node=2", "a.py"]).for_torchrun([], 4) == ["--nproc_per_node=2", "a.py"]
+
+
+@settings(max_examples=40)
+@given(st.text(st.characters(exclude_characters="\0", exclude_categories=["Cs"]), max_size=12))
+def test_a_value_stays_text_in_the_shell(value):
+    script = formats.render(RECIPES["torchrun"](HERE, 1), {"VALUE": value}, "sh")
+    done = subprocess.run(["sh", "-c", f'{script}\nprintf %s "$VALUE"'], capture_output=True, check=True)
+    assert done.stdout.decode() == value
+
+
+def test_quoting_for_zsh_and_fish():
+    assert formats.quote("=eth0") == "'=eth0'"
+    assert formats.quote("a'b\\", "fish") == "'a\\'b\\\\'"
+
+
+def test_every_launcher_has_a_recipe_and_ray_stays_in_its_ports():
+    assert tuple(RECIPES) == LAUNCHERS
+    ports = [int(word) for word in RECIPES["ray"](HERE, 1).commands[-1] if word.isdigit()]
+    assert len(set(ports)) == len(ports) == 8
+    assert set(ports) <= set(RAY_PORTS)
+
+
+@pytest.mark.parametrize(
+    ("value", "interface"),
+    [
+        ("", "eth10"),
+        ("eth1", "eth10"),
+        ("=eth1", "eth1"),
+        ("^lo,docker,eth10", "eth1"),
+        ("^=lo", "docker0"),
+        ("'eth1'", ""),
+    ],
+)
+def test_nccl_matches_prefixes(value, interface):
+    assert interfaces.nccl_advert(INTERFACES, value).interface == interface
+
+
+@pytest.mark.parametrize(
+    ("value", "resolved", "address"),
+    [
+        ("eth1", [], "192.168.1.5"),
+        ("eth", [], ""),
+        ("eth1,eth7", [], ""),
+        ("", ["127.0.1.1", "192.168.1.5"], "127.0.1.1"),
+        ("", ["192.168.1.99", "192.168.1.5"], "192.168.1.5"),
+        ("", ["192.168.1.99"], "127.0.0.1"),
+    ],
+)
+def test_gloo_takes_exact_names_or_the_host_name(value, resolved, address):
+    assert interfaces.gloo_advert(INTERFACES, {interfaces.GLOO: value}, resolved).address == address
+
+
+def test_a_gigabit_link_moves_a_billion_gradients_in_32_seconds():
+    assert speeds.step("", speeds.parse_model_size("1B"), 2, 125e6, 0).seconds == 32
+    assert speeds.step("", speeds.parse_model_size("1000m"), 4, 125e6, 0.1).seconds == pytest.approx(48.3)

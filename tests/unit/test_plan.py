@@ -1,0 +1,51 @@
+"""The pure plan, with cases as data."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.unit import pcs
+from wslddp.findings import Problem
+from wslddp.settings import Settings, parse_peers
+from wslddp.setup import journal, plan
+
+CASES = Path(__file__).parents[1] / "cases"
+
+
+@pytest.mark.parametrize("case", json.loads((CASES / "plans.json").read_text()), ids=lambda case: case["name"])
+def test_plan(case):
+    state = pcs.state(case["pc"], case.get("windows"), case.get("linux"), case.get("answers"))
+    settings = Settings(parse_peers(case.get("peers", ["LINK"])), **case.get("settings", {}))
+    try:
+        made = plan.for_setup(state, settings)
+    except Problem as problem:
+        assert problem.finding.code == case.get("problem")
+        return
+    got = {
+        "mode": made.target.mode,
+        "range": made.target.range,
+        "ports": list(made.target.ports),
+        "admitted": list(made.target.admitted),
+        "restart": made.restart,
+        "changes": [change.what for change in made.changes],
+        "findings": [item.code for item in made.findings if item.severity != "info"],
+        "problem": None,
+    }
+    assert {key: got[key] for key in got.keys() & case.keys()} == {key: case[key] for key in got.keys() & case.keys()}
+
+
+@pytest.mark.parametrize("kind", ["win10", "win11", "linux"])
+def test_a_fresh_pc_has_nothing_to_undo(kind):
+    assert plan.for_undo(pcs.state(kind)).changes == []
+
+
+def test_a_journal_from_a_newer_release_is_not_guessed_at():
+    state = pcs.state("linux", linux={"files": {"journal": b'{"format": 2, "target": "who knows"}'}})
+    with pytest.raises(Problem, match="newer wslddp"):
+        plan.for_undo(state)
+
+
+@pytest.mark.parametrize("data", [b"", b"{", b"[]", b'{"format": 1, "target": 3}', b"\xff\0"])
+def test_a_damaged_journal_counts_as_lost(data):
+    assert journal.load(data, journal.LinuxJournal, "path") is None

@@ -1,0 +1,94 @@
+import codecs
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from wslddp import settings
+from wslddp.findings import Problem
+from wslddp.settings import Peer, Settings
+
+FILE = '# mine\npeers = [\n  "LINK", # upstairs\n  "OLD",\n]\nports = [2424] # größe\n'
+
+
+@pytest.mark.parametrize(
+    ("text", "peer"),
+    [
+        ("LINK", Peer("LINK")),
+        ("LINK.", Peer("LINK")),
+        ("10.0.0.2", Peer("", "10.0.0.2")),
+        ("a.lan=10.0.0.2", Peer("a.lan", "10.0.0.2")),
+    ],
+)
+def test_peers(text, peer):
+    assert settings.parse_peer(text) == peer
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        "a b",
+        "a\nb",
+        "$(x)",
+        "a;b",
+        "Büro",
+        "-x",
+        "a=",
+        "=1.2.3.4",
+        "1.2.3",
+        "a=1.2.3.999",
+        "::1",
+        "0.0.0.0",
+        "a:29500",
+    ],
+)
+def test_text_that_is_no_peer_is_refused(text):
+    with pytest.raises(ValueError, match=r"is not|cannot be"):
+        settings.parse_peer(text)
+
+
+@pytest.mark.parametrize(
+    ("mark", "codec"), [(b"", "utf-8"), (codecs.BOM_UTF8, "utf-8"), (codecs.BOM_UTF16_LE, "utf-16-le"), (b"", "cp1252")]
+)
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_a_rewrite_keeps_comments_and_encoding(mark, codec, end):
+    data = mark + FILE.replace("\n", end).encode(codec)
+    assert settings.load(data, "path") == Settings((Peer("LINK"), Peer("OLD")), (2424,))
+    wanted = Settings((Peer("LINK"), Peer("NEW")), (2424,), mode="nat")
+    rewritten = settings.dump(wanted, data)
+    assert settings.load(rewritten, "path") == wanted
+    text = rewritten.removeprefix(mark).decode(codec)
+    assert all(comment in text for comment in ("# mine", "# upstairs", "# größe"))
+    assert text.count("\n") == text.count(end)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("peers = [", "line 1"),
+        ('peers = "LINK"', "peers must be a list"),
+        ('peer = ["LINK"]', "'peer' is not a setting"),
+        ("ports = [80]", "80 is out of range"),
+        ("ports = [true]", "ports must be a list"),
+        ('range = "20000-20001"', "must hold 256"),
+        ("format = 2", "format is 2"),
+        ("a = " + "[" * 5000, "cannot be used"),
+    ],
+)
+def test_a_broken_file_names_the_cause(text, words):
+    with pytest.raises(Problem, match=words):
+        settings.load(text.encode(), "path")
+
+
+SETTINGS = st.builds(
+    Settings,
+    st.lists(st.sampled_from(["A", "B=10.0.0.2", "10.0.0.3"]), unique=True).map(settings.parse_peers),
+    st.lists(st.sampled_from([2424, 5000, 6000]), unique=True).map(tuple),
+    interface=st.sampled_from(["", 'Wi-Fi "2"', "以太网", "a\\b"]),
+)
+
+
+@given(SETTINGS, SETTINGS)
+def test_what_is_saved_is_what_loads(before, after):
+    assert settings.load(settings.dump(after, settings.dump(before, None)), "path") == after
