@@ -41,6 +41,7 @@ function Get-WslDdpFact {
         build          = [int]$system.BuildNumber
         server         = [int]$system.ProductType -ne 1
         account        = Get-AccountId
+        elevated       = Test-Elevated
         wslVersion     = @(Invoke-Wsl @('--version'))
         wslList        = @(Invoke-Wsl @('-l', '-v'))
         adapters       = $adapters

@@ -38,6 +38,22 @@ class Peer(msgspec.Struct, frozen=True):
         return self.name or self.address
 
 
+class Remote(msgspec.Struct, frozen=True):
+    """Another PC that is handled from this one."""
+
+    scheme: str
+    user: str
+    host: str
+    port: int = 0
+
+    @property
+    def account(self) -> str:
+        return f"{self.user}@{self.host}" if self.user else self.host
+
+    def __str__(self) -> str:
+        return f"{self.scheme}://{self.account}{f':{self.port}' if self.port else ''}"
+
+
 class Settings(msgspec.Struct, frozen=True):
     peers: tuple[Peer, ...] = ()
     ports: tuple[int, ...] = ()
@@ -46,6 +62,7 @@ class Settings(msgspec.Struct, frozen=True):
     interface: str = ""
     allow_subnet: bool = False
     launcher: str = "torchrun"  # only Ray needs more than torchrun does
+    remotes: tuple[Remote, ...] = ()
 
 
 def short_name(name: str) -> str:
@@ -84,6 +101,30 @@ def parse_peers(texts: Iterable[str]) -> tuple[Peer, ...]:
     if len(peers) > MOST_PEERS:
         raise ValueError(f"{len(peers)} peers are too many; {MOST_PEERS} is the most.")
     return tuple(peers.values())
+
+
+def parse_remote(text: str) -> Remote:
+    match = re.fullmatch(
+        r"(winrm|winrm\+https|ssh)://(?:(.+)@)?([^@:/]+)(?::([0-9]{1,5}))?/?", text.strip(), re.I | re.S
+    )
+    if re.search(r"//.*:.*@|^[^/]*:[^/]*@", text, re.S):  # it is not repeated
+        raise ValueError("a password does not belong in --remote. wslddp asks for it, or reads WSLDDP_PASSWORD.")
+    if not match or not is_host_name(match[3]) or not 0 < int(match[4] or 1) <= HIGHEST:
+        raise ValueError(f"{text!r} is not winrm://USER@HOST, winrm+https://USER@HOST or ssh://USER@HOST.")
+    scheme, user, port = match[1].lower(), match[2] or "", int(match[4] or 0)
+    if not re.fullmatch(r"\w[\w .@\\+-]*" if user or scheme != "ssh" else "", user):
+        raise ValueError(f"{text!r} does not name an account, as in {scheme}://USER@HOST.")
+    return Remote("winrm+https" if (scheme, port) == ("winrm", 5986) else scheme, user, match[3], port)
+
+
+def parse_remotes(texts: Iterable[str]) -> tuple[Remote, ...]:
+    """'none' stands for none."""
+    remotes = tuple(dict.fromkeys(parse_remote(text) for text in texts if text.lower() != "none"))
+    if len({(remote.host.lower(), remote.port) for remote in remotes}) < len(remotes):
+        raise ValueError("a PC is given twice in --remote.")
+    if len(remotes) > MOST_PEERS:
+        raise ValueError(f"{len(remotes)} remote PCs are too many; {MOST_PEERS} is the most.")
+    return remotes
 
 
 def parse_ports(ports: Iterable[int]) -> tuple[int, ...]:
@@ -145,6 +186,7 @@ _KEYS: dict[str, tuple[Any, str, Callable[[Any], Any]]] = {
     "interface": (str, 'text such as "Ethernet"', parse_interface),
     "allow_subnet": (bool, "true or false", bool),
     "launcher": (str, 'text such as "ray"', parse_launcher),
+    "remotes": (list[str], 'a list such as ["ssh://me@LINK"]', parse_remotes),
 }
 
 
@@ -204,7 +246,7 @@ def dump(settings: Settings, data: bytes | None) -> bytes:
         if not isinstance(value, tuple):
             document[key] = value
             continue
-        items = [str(item) if key == "peers" else item for item in value]
+        items = [item if key == "ports" else str(item) for item in value]
         array = document.setdefault(key, tomlkit.array())
         for index in reversed(range(len(array))):  # item by item, which keeps the comments inside a list
             if array[index] not in items:

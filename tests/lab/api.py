@@ -64,7 +64,7 @@ class Running:
                 raise AssertionError(f"{pattern!r} did not appear:\n{self.kill()}")
             time.sleep(0.05)
 
-    def wait(self, seconds=150):
+    def wait(self, seconds=400):
         try:
             return Done(self.process.wait(seconds), self._text(1), self._text(2))
         except subprocess.TimeoutExpired:

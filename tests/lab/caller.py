@@ -32,7 +32,7 @@ class Caller:
 
     @property
     def account(self):
-        """On Windows: user, admin or system. Root in a distro has only its user's rights there."""
+        """On Windows: user, admin, system, remote or other. Root in a distro has only its user's rights there."""
         return self.view.account if self.view.place is self.pc.windows.place else "user"
 
     def write(self, data, fd=1):

@@ -39,7 +39,7 @@ class Distro:
         self.disk = pc.folder / name
         self.version = 2
         self.hidden = set()  # programs that are not installed
-        self.sudoer = True
+        self.sudoer, self.sudo_password = True, ""
         self.env = {}  # what the user's profile exports
         self._windows_path = ""
         for folder in [*_MOUNTS, "home/student"]:

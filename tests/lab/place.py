@@ -33,9 +33,15 @@ def write_script(path, body):
     path.chmod(0o755)
 
 
-def write_stand_in(path):
+def write_stand_in(path, program=""):
     """A program that the supervisor carries out."""
-    command = [os.path.realpath(sys.executable), "-IS", str(HERE / "client.py"), os.environ["WSLDDP_LAB"], path.name]
+    command = [
+        os.path.realpath(sys.executable),
+        "-IS",
+        str(HERE / "client.py"),
+        os.environ["WSLDDP_LAB"],
+        program or path.name,
+    ]
     write_script(path, f'exec {shlex.join(command)} "$@"')
 
 

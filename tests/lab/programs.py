@@ -1,5 +1,8 @@
 """The stand-ins for programs, other than netsh. Each takes its caller and arguments, and gives an exit status."""
 
+import os
+
+from tests.lab import logon
 from tests.lab.caller import Refused
 from tests.lab.netsh import netsh
 from tests.lab.windows import CODE_PAGES
@@ -33,6 +36,21 @@ def powershell(caller, arguments):
     return caller.run(windows.place.views[caller.account], argv, env)
 
 
+def system32_wsl(caller, arguments):
+    if caller.account in ("remote", "other"):
+        raise Refused("The file cannot be accessed by the system.")
+    return wsl(caller, arguments)
+
+
+def ssh_logon(caller, arguments):
+    windows, line = caller.pc.windows, caller.env["SSH_ORIGINAL_COMMAND"]
+    if windows.ssh_shell == "powershell":
+        argv, env = windows.powershell("remote", ["-Command", line])
+    else:
+        argv, env = logon.shell(windows, "remote", line)
+    return caller.run(windows.place.views["remote"], argv, env)
+
+
 def wsl(caller, arguments):
     pc, windows = caller.pc, caller.pc.windows
     passed = _on_windows(caller) or "WSL_UTF8" in caller.env.get("WSLENV", "")
@@ -44,6 +62,8 @@ def wsl(caller, arguments):
 
     if caller.account == "system":
         return say(255, "Running WSL as local system is not supported.", "Wsl/WSL_E_LOCAL_SYSTEM_NOT_SUPPORTED")
+    if caller.account == "remote" and not windows.remote_wsl:
+        return say(255, "A specified logon session does not exist.", "Error code: Wsl/Service/0x80070520")
     distros = pc.distros if windows.name_of(caller.account) == windows.user else {}
     if arguments == ["--version"] and windows.wsl_version:
         values = (f"{'.'.join(map(str, windows.wsl_version))}.0", "6.6.87.2-1", f"10.0.{windows.build}.4717")
@@ -80,7 +100,7 @@ def whoami(caller, arguments):
             caller, f'"{caller.pc.hostname}\\{windows.name_of(caller.account)}","{windows.sid_of(caller.account)}"'
         )
     elif arguments == ["/groups", "/fo", "csv", "/nh"]:
-        level = {"user": 8192, "admin": 12288, "system": 16384}[caller.account]
+        level = {"user": 8192, "system": 16384}.get(caller.account, 12288)
         _console(caller, '"Everyone","Well-known group","S-1-1-0",""', f'"Mandatory Label","Label","S-1-16-{level}",""')
     else:
         raise Refused("ERROR: Invalid argument/option.")
@@ -115,8 +135,18 @@ def sudo(caller, arguments):
     distro = caller.view.place.owner
     if not distro.sudoer:
         raise Refused("student is not in the sudoers file.")
+    if distro.sudo_password:
+        if "-S" not in arguments:
+            raise Refused("sudo: a password is required")
+        typed = b""
+        while (byte := os.read(caller.fds[0], 1)) not in b"\n":
+            typed += byte
+        if typed.decode() != distro.sudo_password:
+            raise Refused("sudo: 1 incorrect password attempt")
+    while arguments[0] in ("-n", "-k", "-S", "-p", ""):
+        arguments = arguments[1:]
     env = {"PATH": distro.environment("root", login=False)["PATH"].partition(":/mnt")[0], "HOME": "/root"}
-    return caller.run(distro.place.views["root"], arguments[arguments[0] == "-n" :], env)
+    return caller.run(distro.place.views["root"], arguments, env)
 
 
 def apt_get(caller, arguments):
@@ -133,7 +163,9 @@ def apt_get(caller, arguments):
 
 PROGRAMS = {
     "powershell.exe": powershell,
-    "wsl.exe": wsl,
+    "wsl.exe": system32_wsl,
+    "installed wsl.exe": wsl,
+    "logon.exe": ssh_logon,
     "netsh.exe": netsh,
     "whoami.exe": whoami,
     "powercfg.exe": powercfg,

@@ -33,6 +33,7 @@ class Windows:
         self.hosts, self.excluded, self.extra_adapters = "", [(5357, 5357), (50000, 50059)], []
         self.sleep_seconds, self.scripts_forbidden, self.firewall_unreadable = 0, False, False
         self.forwards, self.tasks, self.programs = {}, {}, {}  # programs: the name behind each port
+        self.winrm, self.shells, self.ssh_shell, self.remote_wsl = "", {}, "cmd", True
         self.firewall = Firewall(self)
         self.counts = Counter()
         self.changes_left = None  # until one fails
@@ -40,6 +41,8 @@ class Windows:
         (self.drive / "Program Files").mkdir(parents=True)
         for program in PROGRAMS:
             write_stand_in(self.drive / "Windows/System32" / program)
+        write_stand_in(self.drive / "Windows/System32/OpenSSH/logon.exe")
+        write_stand_in(self.drive / "Program Files/WSL/wsl.exe", "installed wsl.exe")
         self.add_account(self.user)
         self.add_account("Admin")
         (pc.folder / "pwsh/config/powershell").mkdir(parents=True)
@@ -64,9 +67,9 @@ class Windows:
         return f"172.{20 + self.nat_generation % 12}.5.{self.pc.port.number % 100}"
 
     def name_of(self, account):
-        return {"system": "SYSTEM", "admin": "Admin" if self.uac == "other-admin" else self.user}.get(
-            account, self.user
-        )
+        """'remote' is the user's remote session, and 'other' is another administrator's."""
+        other = account == "other" or (account == "admin" and self.uac == "other-admin")
+        return "SYSTEM" if account == "system" else "Admin" if other else self.user
 
     def sid_of(self, account):
         name = self.name_of(account)
@@ -117,7 +120,13 @@ class Windows:
             (empty / name).mkdir(parents=True, exist_ok=True)
         binds = [(empty / "mnt", "/mnt"), (self.drive, "/mnt/c"), (empty / "run", "/run"), (empty / "lib", "/var/lib")]
         binds += [(self.pc.distros["Ubuntu"].disk / "etc", "/etc")]
-        views = {"system": [], "admin": [], "user": ["/mnt/c/Windows", "/mnt/c/Program Files"]}
+        views = {
+            "system": [],
+            "admin": [],
+            "remote": [],
+            "other": [],
+            "user": ["/mnt/c/Windows", "/mnt/c/Program Files"],
+        }
         self.place = Place(self, self.network, self.pc.hostname, binds, ["/etc", "/var/lib"], views)
         streams = (subprocess.PIPE, subprocess.PIPE, None)
         self._relay = self.place.views["system"].spawn([sys.executable, "-IS", HERE / "relay.py"], {}, fds=streams)

@@ -37,7 +37,9 @@ def assert_safe_edit(data, mode):
 
 @pytest.mark.parametrize(("data", "case"), cases("wslconfig.json"))
 def test_wslconfig_cases(data, case):
-    assert wslconfig.read(data) == lower_keys(case["other"]) | ({MODE: case["networking_mode"]} if case["networking_mode"] else {})
+    assert wslconfig.read(data) == lower_keys(case["other"]) | (
+        {MODE: case["networking_mode"]} if case["networking_mode"] else {}
+    )
     for mode in ("mirrored", "nat"):
         assert_safe_edit(data, mode)
 

@@ -50,10 +50,10 @@ def show_target(screen: Screen, state: State, plan: Plan) -> None:
         screen.say(value, lead=f"{label:<9}", style="bold", hang=9)
 
 
-def show_changes(screen: Screen, state: State, changes: list[Change]) -> None:
+def show_changes(screen: Screen, state: State, changes: list[Change], remote: bool = False) -> None:
     linux = f"In the distro {state.linux.distro}" if state.linux.wsl else "On this PC"
     for heading, group in (
-        ("On Windows, as administrator (one UAC prompt)", [c for c in changes if c.elevated]),
+        ("On Windows, as administrator" + ("" if remote else " (one UAC prompt)"), [c for c in changes if c.elevated]),
         ("On Windows, in your profile", [c for c in changes if c.side == "windows" and not c.elevated]),
         (linux, [c for c in changes if c.side == "linux"]),
     ):

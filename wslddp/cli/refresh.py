@@ -3,24 +3,29 @@
 from wslddp.cli import options
 
 
-def refresh(distro: options.Distro = "", yes: options.Yes = False, json: options.Json = False) -> None:
+def refresh(
+    remote: options.Remotes = None, distro: options.Distro = "", yes: options.Yes = False, json: options.Json = False
+) -> None:
     """Mend drift, such as a new address from DHCP.
 
     Goes back to what setup chose. It admits no one new, so it asks nothing and raises no UAC prompt.
     """
-    from wslddp.cli import plans
+    from wslddp.cli import group, plans
     from wslddp.cli.screen import RESTART_NEEDED, reporting
     from wslddp.findings import has_error
     from wslddp.setup import apply
     from wslddp.setup.opening import opened
-    from wslddp.setup.plan import drift
+    from wslddp.setup.plan import after_refresh
     from wslddp.transport.pc import this_pc
 
     with reporting("refresh", json) as screen:
+        pc = this_pc(distro)
+        if several := group.commands(screen, pc, remote, distro):
+            several.refresh()
         screen.progress("Reading this PC...")
-        with opened(this_pc(distro), lock=True) as (pc, state):
+        with opened(pc, lock=True) as (pc, state):
             applied, left = apply.refresh(pc, state)
-        findings = left.findings + ([applied.failure] if applied.failure else drift(applied.state, left, mended=True))
+        findings = after_refresh(applied.state, left, applied.failure)
         screen.fields |= plans.fields(applied.state, left)
         screen.fields["changes"] = plans.rows(applied.done, applied.done)
         screen.say("Refreshed:" if applied.done else "Nothing to refresh.")

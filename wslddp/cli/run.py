@@ -27,6 +27,7 @@ def run(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the plain torchrun command for each PC.")] = False,
     timeout: options.Timeout = 600,
     python: options.Python = "",
+    remote: options.Remotes = None,
     distro: options.Distro = "",
     json: options.Json = False,
 ) -> None:
@@ -35,7 +36,7 @@ def run(
     Run the same command on every PC, in any order. It checks the network, agrees on ranks and starts your torchrun,
     with one process for each GPU. Options that it does not know go to torchrun.
     """
-    from wslddp.cli import handover
+    from wslddp.cli import group, handover
     from wslddp.cli.screen import reporting, usage
     from wslddp.launch.command import Command
     from wslddp.settings import parse_peers, parse_ports, parse_timeout
@@ -45,6 +46,11 @@ def run(
             peers, ports, seconds = parse_peers(peer or ()), parse_ports(port or ()), parse_timeout(timeout)
             command = Command.parse(words or ())
         handover.to_distro(distro)
+        command.digest()
+        if not dry_run:
+            group.start_everywhere(
+                screen, remote, peers, options.again(port=ports, timeout=seconds, python=python), words or ()
+            )
 
         from wslddp.launch import environment, placement, preview, session
         from wslddp.peers import tasks
@@ -52,7 +58,6 @@ def run(
         from wslddp.verify.host import ThisPc
 
         if dry_run:
-            command.digest()
             here = tasks.run(placement.place(ThisPc.read(peers), ports))
             lines = preview.commands(here, command, max(environment.count_gpus(os.environ), 1))
             screen.fields["commands"] = [{"pc": pc.label, "command": x} for pc, x in zip(here.pcs, lines, strict=True)]

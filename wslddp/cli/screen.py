@@ -41,6 +41,7 @@ class Screen:
         self.fields: dict[str, object] = {"changes": []} if command in ("setup", "refresh", "undo") else {}
         self.stream = sys.stderr if json or stderr else sys.stdout
         self.ranked = False  # findings come in an order that is better than the catalogue's
+        self.shown: set[Finding] = set()
         self._console: Console | None = None
         self._pending = 0  # the length of the line that `progress` has shown
         self._muted = json and not sys.stderr.isatty()
@@ -87,6 +88,7 @@ class Screen:
     def findings(self, findings: Iterable[Finding]) -> None:
         quoted = ""
         for item in findings if self.ranked else ordered(findings):
+            self.shown.add(item)
             self.say()
             if item.severity == "info":
                 self.say(f"{item.summary} {item.remedy}".rstrip(), lead="Note: ", style=_STYLES["info"], hang=2)

@@ -25,6 +25,7 @@ def setup(
     launcher: Annotated[
         str | None, typer.Option("--for", metavar="ray|torchrun", help="With ray, also open the ports that Ray needs.")
     ] = None,
+    remote: options.Remotes = None,
     distro: options.Distro = "",
     restart: Annotated[
         bool, typer.Option("--restart", help="Restart WSL if the mode changes. Ends every distro.")
@@ -39,6 +40,7 @@ def setup(
     remove a peer, name those that stay. `wslddp undo` takes everything back.
     """
     from wslddp import settings
+    from wslddp.cli import group
     from wslddp.cli.screen import reporting, usage
     from wslddp.cli.setup_dialogue import Dialogue
     from wslddp.transport.pc import this_pc
@@ -53,6 +55,10 @@ def setup(
                 "interface": None if interface is None else settings.parse_interface(interface),
                 "allow_subnet": allow_subnet or None,
                 "launcher": None if launcher is None else settings.parse_launcher(launcher),
+                "remotes": settings.parse_remotes(remote) if remote else None,
             }
         given = {key: value for key, value in wishes.items() if value is not None}
-        Dialogue(screen, given, yes=yes, dry_run=dry_run, restart=restart).run(this_pc(distro))
+        pc = this_pc(distro)
+        if several := group.commands(screen, pc, remote, distro):
+            several.setup(given, yes, dry_run, restart)
+        Dialogue(screen, given, yes=yes, dry_run=dry_run, restart=restart).run(pc)

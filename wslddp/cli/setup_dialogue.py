@@ -14,7 +14,6 @@ from wslddp.findings import Finding, Problem, has_error
 from wslddp.linux import facts as linux_facts
 from wslddp.linux import runner
 from wslddp.settings import Settings, parse_peers
-from wslddp.setup import mode as modes
 from wslddp.setup import plan as planner
 from wslddp.setup.opening import opened
 from wslddp.setup.plan import Plan
@@ -78,8 +77,7 @@ class Dialogue:
         screen.fields["changes"] = screen.fields["changes"] or plans.rows(plan.changes)
         plans.require_consent(screen, self.yes)
         left = planner.for_setup(plans.carry_out(screen, pc, state, plan), plan.target.settings)
-        if left.changes:
-            raise Problem("change-failed", reason=f"this did not take effect: {left.changes[0].summary}")
+        planner.require_done(left)
         screen.say("Done. `wslddp undo` takes it all back.")
         return left, plan.findings
 
@@ -98,23 +96,17 @@ class Dialogue:
                 return observe_rest(pc, state, self.wishes["peers"]) if answer else state
 
     def _install_programs(self, pc: Pc, state: State, settings: Settings, typed_mode: bool) -> State:
-        missing = planner.missing_packages(state, modes.choose(state, settings.mode, typed=typed_mode).mode)
-        if not missing or state.live_mode == "none":
+        if not (missing := planner.programs_to_install(state, settings, typed_mode)):
             return state
-        if state.adapters:
-            planner.for_setup(state, settings, typed_mode=typed_mode)  # bad input installs nothing
         packages = list(missing.values())
         command = f"sudo apt-get install {' '.join(packages)}"
-        if "apt-get" not in state.linux.programs:
-            fix = f"Install {listed(packages)} with the distro's package manager."
-            raise Problem("program-missing", programs=listed(missing), install=fix)
         question = f"Linux lacks {listed(missing)}. Run `{command}`? Undo does not remove packages."
         if self.dry_run or not (self.yes or self.screen.confirm(question)):
             raise Problem("program-missing", programs=listed(missing), install=f"Run `{command}`.")
         pc.linux.require_root()
         self.screen.say(f"Installing {listed(packages)}.")
         runner.install(pc.linux, packages)
-        return replace(state, linux=linux_facts.read(pc.linux))
+        return replace(state, linux=linux_facts.read(pc))
 
     def _wants_restart(self) -> bool:
         return self.restart or (self._at_terminal and self.screen.confirm("Restart WSL now? That ends every distro."))

@@ -3,12 +3,12 @@
 from wslddp.cli import options
 
 
-def status(distro: options.Distro = "", json: options.Json = False) -> None:
+def status(remote: options.Remotes = None, distro: options.Distro = "", json: options.Json = False) -> None:
     """Show this PC's set-up, and whether it is intact.
 
     Changes nothing and needs no administrator rights.
     """
-    from wslddp.cli import plans
+    from wslddp.cli import group, plans
     from wslddp.cli.screen import RESTART_NEEDED, reporting
     from wslddp.findings import has_error
     from wslddp.setup.opening import opened
@@ -16,8 +16,11 @@ def status(distro: options.Distro = "", json: options.Json = False) -> None:
     from wslddp.transport.pc import this_pc
 
     with reporting("status", json) as screen:
+        pc = this_pc(distro)
+        if several := group.commands(screen, pc, remote, distro):
+            several.status()
         screen.progress("Reading this PC...")
-        with opened(this_pc(distro)) as (_, state):
+        with opened(pc) as (_, state):
             plan = for_status(state)
         findings = plan.findings + drift(state, plan)
         screen.fields |= plans.fields(state, plan)

@@ -4,22 +4,28 @@ from wslddp.cli import options
 
 
 def undo(
-    distro: options.Distro = "", dry_run: options.DryRun = False, yes: options.Yes = False, json: options.Json = False
+    remote: options.Remotes = None,
+    distro: options.Distro = "",
+    dry_run: options.DryRun = False,
+    yes: options.Yes = False,
+    json: options.Json = False,
 ) -> None:
     """Take back everything that setup changed.
 
     Edits that you have made to the same files since then are kept.
     """
-    from wslddp.cli import plans
+    from wslddp.cli import group, plans
     from wslddp.cli.screen import reporting
-    from wslddp.findings import Problem
     from wslddp.setup.opening import opened
-    from wslddp.setup.plan import for_undo
+    from wslddp.setup.plan import for_undo, require_done
     from wslddp.transport.pc import this_pc
 
     with reporting("undo", json) as screen:
+        pc = this_pc(distro)
+        if several := group.commands(screen, pc, remote, distro):
+            several.undo(yes, dry_run)
         screen.progress("Reading this PC...")
-        with opened(this_pc(distro), (), lock=not dry_run) as (pc, state):
+        with opened(pc, (), lock=not dry_run) as (pc, state):
             plan = for_undo(state)
             screen.fields |= {"pc": state.name, "changes": plans.rows(plan.changes)}
             if not plan.changes:
@@ -33,7 +39,6 @@ def undo(
                 screen.say("Nothing was changed (--dry-run).")
                 screen.finish(plan.findings)
             plans.require_consent(screen, yes)
-            if left := for_undo(plans.carry_out(screen, pc, state, plan)).changes:
-                raise Problem("change-failed", reason=f"this did not take effect: {left[0].summary}")
+            require_done(for_undo(plans.carry_out(screen, pc, state, plan)))
         screen.say(f"Done. {state.name} is as it was before setup.")
         screen.finish(plan.findings)

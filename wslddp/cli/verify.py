@@ -21,6 +21,7 @@ def verify(
     ] = "",
     timeout: options.Timeout = 120,
     python: options.Python = "",
+    remote: options.Remotes = None,
     distro: options.Distro = "",
     json: options.Json = False,
 ) -> None:
@@ -29,7 +30,7 @@ def verify(
     Run it on every PC, in any order. The peers default to those given to setup. An error would stop a plain torchrun
     job; a warning would stop only c10d rendezvous, or slow the job.
     """
-    from wslddp.cli import handover
+    from wslddp.cli import group, handover
     from wslddp.cli.screen import reporting, usage
     from wslddp.settings import parse_launcher, parse_peers, parse_ports, parse_timeout
     from wslddp.verify import speeds
@@ -39,9 +40,14 @@ def verify(
             peers, ports, seconds = parse_peers(peer or ()), parse_ports(port or ()), parse_timeout(timeout)
             models = {text: speeds.parse_model_size(text) for text in model_size or ()}
             launcher = launcher and parse_launcher(launcher)
-            if local and (peers or ports):
-                raise ValueError("--local takes no --peer and no --port.")
+            if local and (peers or ports or remote):
+                raise ValueError("--local takes no --peer, --port or --remote.")
         handover.to_distro(distro)
+        if not local:
+            passed = options.again(
+                port=ports, timeout=seconds, python=python, model_size=model_size, **{"for": launcher}
+            )
+            group.start_everywhere(screen, remote, peers, [*passed, *["--quick"] * quick])
 
         from wslddp.cli.verify_screen import VerifyScreen
         from wslddp.peers import tasks

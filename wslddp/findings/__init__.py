@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
-from wslddp.findings import job, logs, network, setup
+from wslddp.findings import job, logs, network, remote, setup
 from wslddp.findings.kind import Kind, Severity
 from wslddp.text import one_line
 
 # In order of likelihood as the cause of everything after it.
-CATALOGUE: dict[str, Kind] = {**setup.KINDS, **network.KINDS, **job.KINDS, **setup.REMARKS}
+CATALOGUE: dict[str, Kind] = {**remote.KINDS, **setup.KINDS, **network.KINDS, **job.KINDS, **setup.REMARKS}
 _RANK = {code: rank for rank, code in enumerate({**CATALOGUE, **logs.KINDS})}
 _SEVERITIES = ("error", "warning", "info")
 
@@ -62,10 +62,14 @@ class Problem(Exception):
 
     def __init__(self, code: str, /, *, way: str = "", **values: object) -> None:
         self.finding = filled(code, "", {"command": "wslddp", **values}, "error", way=way)
+        self.alternatives: list[Finding] = []  # other causes that would look the same
         super().__init__(self.finding.summary)
 
     def on(self, pc: str) -> Finding:
         return replace(self.finding, pc=pc)
+
+    def all_on(self, pc: str) -> list[Finding]:
+        return [replace(item, pc=pc) for item in (self.finding, *self.alternatives)]
 
 
 def ordered(findings: Iterable[Finding]) -> list[Finding]:

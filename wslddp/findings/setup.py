@@ -65,6 +65,7 @@ KINDS = {
         "No address was found for the PC named {peer}.",
         "Check the spelling (`hostname` on that PC prints its name) and that it is on. Or give its address, which "
         "`ipconfig` shows on Windows: `--peer {peer}=ADDRESS`.",
+        {"remote": "Check the spelling and that it is on. Or give --remote its address, which `ipconfig` shows there."},
     ),
     "peer-is-this-pc": Kind(
         "error",

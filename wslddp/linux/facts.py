@@ -3,13 +3,15 @@
 import base64
 import json
 import re
+import shlex
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from wslddp.findings import Problem
 from wslddp.linux import OWN_INTERFACE, script
 from wslddp.network import Adapter
-from wslddp.transport import Transport
+from wslddp.transport import Result, Transport
+from wslddp.transport.pc import Pc
 
 _FILES = ("settings", "hosts", "nccl", "wsl_conf", "hook", "boot_conf", "last_address", "journal")
 _VIRTUAL = re.compile(r"docker|br-|veth|virbr|tun|tap|wg|tailscale|zt|ppp|cni|lxc|vmnet|vbox")
@@ -107,10 +109,18 @@ def parse(output: bytes) -> LinuxFacts:
     )
 
 
-def read(transport: Transport, distro: str = "") -> LinuxFacts:
-    result = transport.run(["sh", "-s"], script("facts.sh"))
+def unreachable(result: Result, pc: Pc) -> Problem:
+    """Why a script did not run. wsl.exe translates its messages, but not its error codes."""
+    reason = result.complaint.rstrip(".")
+    if pc.remote and pc.windows:
+        return Problem("remote-no-distro" if "DISTRO_NOT_FOUND" in reason else "remote-wsl-unavailable", reason=reason)
+    return Problem("distro-unreachable", distro=pc.distro or "that is the default", reason=reason)
+
+
+def read(pc: Pc) -> LinuxFacts:
+    result = pc.linux.script(script("facts.sh").decode())
     if b"system " not in result.stdout:
-        raise Problem("distro-unreachable", distro=distro or "that is the default", reason=result.complaint.rstrip("."))
+        raise unreachable(result, pc)
     return parse(result.stdout)
 
 
@@ -118,7 +128,7 @@ def resolve(transport: Transport, names: Iterable[str]) -> dict[str, list[str]]:
     """Ask DNS, then mDNS. /etc/hosts is passed over, since it may hold our own lines."""
     answers = {}
     for name in names:
-        query = 'getent -s dns ahostsv4 "$1" || getent ahostsv4 "$1.local"'
-        output = transport.run(["sh", "-c", query, "sh", name]).stdout.decode(errors="replace")
+        query = f"getent -s dns ahostsv4 {shlex.quote(name)} || getent ahostsv4 {shlex.quote(name)}.local"
+        output = transport.script(query).stdout.decode(errors="replace")
         answers[name] = list(dict.fromkeys(re.findall(r"^([0-9.]+)\s", output, re.MULTILINE)))
     return answers

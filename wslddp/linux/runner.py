@@ -55,8 +55,8 @@ def run(transport: Transport, actions: Iterable[LinuxAction]) -> tuple[list[Linu
     done: list[LinuxAction] = []
     for root, group in groupby(dict.fromkeys(actions), key=lambda action: action.root):
         batch = list(group)
-        text = _PRELUDE + "".join(f"{{ {_line(action)}; }} </dev/null >/dev/null\necho done\n" for action in batch)
-        result = transport.run(["sh", "-s"], text.encode(), root=root)
+        text = _PRELUDE + "".join(f"{{ {_line(action)}; }} >/dev/null\necho done\n" for action in batch)
+        result = transport.script(text, root=root)
         done += batch[: result.stdout.count(b"done\n")]
         if result.status:
             return done, result.complaint
@@ -64,7 +64,7 @@ def run(transport: Transport, actions: Iterable[LinuxAction]) -> tuple[list[Linu
 
 
 def install(transport: Transport, packages: list[str]) -> None:
-    text = 'export DEBIAN_FRONTEND=noninteractive; apt-get update -q; apt-get install -qy "$@"'
-    result = transport.run(["sh", "-c", text, "sh", *packages], root=True, timeout=None)
+    text = f"export DEBIAN_FRONTEND=noninteractive; apt-get update -q; apt-get install -qy {shlex.join(packages)}"
+    result = transport.script(text, root=True, timeout=None)
     if result.status:
         raise Problem("change-failed", reason=f"apt-get said: {result.complaint.rstrip('.')}")

@@ -1,7 +1,8 @@
 """Carry a plan out, and read the PC again."""
 
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 
 from wslddp.findings import Finding, Problem, finding
@@ -11,11 +12,12 @@ from wslddp.setup import plan as plans
 from wslddp.setup.change import Change, RunHook, WindowsOp
 from wslddp.setup.plan import Plan
 from wslddp.setup.state import State, observe_rest
+from wslddp.transport import SHELL, WHILE_ATTENDED
 from wslddp.transport.pc import Pc
 from wslddp.windows import powershell
 
 # A lock on a folder that is always there leaves no file behind, and ends with its holder.
-_LOCK = "exec 9</var/lib; if flock -n 9; then echo held; cat; elif [ $? = 1 ]; then echo busy; fi"
+_LOCK = f"exec 9</var/lib; if flock -n 9; then echo held; {WHILE_ATTENDED} 9<&-; elif [ $? = 1 ]; then echo busy; fi"
 
 
 @dataclass(frozen=True)
@@ -27,10 +29,29 @@ class Applied:
 
 @contextmanager
 def exclusively(pc: Pc) -> Iterator[None]:
-    with pc.linux.holding(["sh", "-c", _LOCK]) as answer:
-        if answer == b"busy\n":
+    """A PC that cannot be reached is not locked. Reading it is what says why."""
+    output, answered, stop = bytearray(), threading.Event(), threading.Event()
+
+    def take(data: bytes, _: int) -> None:
+        output.extend(data)
+        if b"held" in output:
+            answered.set()
+
+    def hold() -> None:
+        with suppress(Problem, OSError):
+            pc.linux.attend(SHELL, f"{{ {_LOCK}; exit; }}\n".encode(), take, stop)
+        answered.set()
+
+    holder = threading.Thread(target=hold, daemon=True)
+    holder.start()
+    try:
+        answered.wait()
+        if b"busy" in output:
             raise Problem("already-running")
         yield
+    finally:
+        stop.set()
+        holder.join(10)
 
 
 def _failed(state: State, reason: str) -> Finding:
@@ -41,13 +62,15 @@ def _on_linux(pc: Pc, state: State, changes: list[Change]) -> Applied:
     if not changes:
         return Applied(state, [])
     done, reason = runner.run(pc.linux, [c.action for c in changes if not isinstance(c.action, WindowsOp)])
-    after = replace(state, linux=linux_facts.read(pc.linux))
+    after = replace(state, linux=linux_facts.read(pc))
     return Applied(after, [c for c in changes if c.action in done], _failed(state, reason) if reason else None)
 
 
 def apply(pc: Pc, state: State, changes: list[Change]) -> Applied:
     """Windows goes first and root is checked before it, so a declined prompt or a wrong password changes nothing."""
     on_linux = [change for change in changes if change.side == "linux"]
+    if pc.remote and state.windows and not state.windows.elevated and any(change.elevated for change in changes):
+        raise Problem("remote-not-admin")
     if on_linux:
         pc.linux.require_root()
     done: list[Change] = []

@@ -17,6 +17,7 @@ from wslddp.setup.change import Change
 from wslddp.setup.journal import Target
 from wslddp.setup.mode import ModeChoice
 from wslddp.setup.state import State
+from wslddp.text import listed
 from wslddp.windows import changes as windows_changes
 
 _PACKAGES = {"ip": "iproute2", "nft": "nftables", "awk": "gawk", "cmp": "diffutils", "flock": "util-linux"}
@@ -32,10 +33,19 @@ class Plan:
     restart: bool = False  # WSL is not in the target's mode yet
 
 
-def missing_packages(state: State, mode: str) -> dict[str, str]:
+def programs_to_install(state: State, settings: Settings, typed_mode: bool) -> dict[str, str]:
     """The programs that the boot hook needs and Linux lacks, with Debian's package for each."""
-    needed = {program: package for program, package in _PACKAGES.items() if program != "nft" or mode == "nat"}
-    return {program: package for program, package in needed.items() if program not in state.linux.programs}
+    nat = mode.choose(state, settings.mode, typed=typed_mode).mode == "nat"
+    needed = {program: package for program, package in _PACKAGES.items() if program != "nft" or nat}
+    missing = {program: package for program, package in needed.items() if program not in state.linux.programs}
+    if not missing or state.live_mode == "none":  # with no network, going back to NAT comes first
+        return {}
+    if state.adapters:
+        for_setup(state, settings, typed_mode=typed_mode)  # bad input installs nothing
+    if "apt-get" not in state.linux.programs:
+        fix = f"Install {listed(missing.values())} with the distro's package manager."
+        raise Problem("program-missing", programs=listed(missing), install=fix)
+    return missing
 
 
 def _side_effects(state: State, target: Target, lan: Adapter) -> Iterator[Finding]:
@@ -145,3 +155,13 @@ def drift(state: State, plan: Plan, *, mended: bool = False) -> list[Finding]:
 
 def in_words(changes: list[Change]) -> str:
     return "; ".join(change.summary[0].lower() + change.summary[1:] for change in changes)
+
+
+def after_refresh(state: State, left: Plan, failure: Finding | None) -> list[Finding]:
+    return left.findings + ([failure] if failure else drift(state, left, mended=True))
+
+
+def require_done(left: Plan) -> None:
+    """`left` is the plan for a PC that has just been changed and read again."""
+    if left.changes:
+        raise Problem("change-failed", reason=f"this did not take effect: {left.changes[0].summary}")

@@ -130,7 +130,7 @@ class State:
             raise Problem("wsl1", distro=self.linux.distro or "NAME")
         if self.linux.wsl and not self.linux.mode:
             raise Problem("wsl-too-old", found="this one has no wslinfo (or this is a container, not the distro)")
-        if self.linux.wsl and self.windows is None:
+        if self.linux.wsl and self.windows is None:  # also over ssh straight into a distro
             raise Problem("interop-off", reason="powershell.exe was not found on any mounted Windows drive")
         if self.windows and self.windows.wsl_release < OLDEST_WSL:
             release = ".".join(map(str, self.windows.wsl_release))
@@ -142,7 +142,7 @@ def _names(peers: Iterable[Peer]) -> list[str]:
 
 
 def observe_linux(pc: Pc) -> State:
-    return State(linux_facts.read(pc.linux, pc.distro or ""))
+    return State(linux_facts.read(pc))
 
 
 def observe_rest(pc: Pc, state: State, peers: Iterable[Peer] | None = None) -> State:

@@ -3,15 +3,24 @@
 import logging
 import shlex
 import subprocess
+import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import IO
 
 from wslddp.findings import Problem
 from wslddp.text import one_line
 
 log = logging.getLogger("wslddp")
+
+# Linux is only ever given scripts on standard input. So no one's text has to pass through cmd.exe or a remote shell.
+SHELL = ("sh", "-s")
+# A lost connection does not always close a remote command's input. This waits for as long as `attend` is heard from.
+WHILE_ATTENDED = 'while [ -n "$(timeout 60 head -c 1)" ]; do :; done'
+HEARTBEAT, HEARTBEAT_SECONDS = b"#", 5
+OnOutput = Callable[[bytes, int], None]  # some bytes, and 1 for standard output or 2 for standard error
 
 
 def decode(data: bytes) -> str:
@@ -31,16 +40,32 @@ class Result:
 
 
 class Transport(ABC):
+    @abstractmethod
+    def run(
+        self, argv: Sequence[str], stdin: bytes = b"", *, root: bool = False, timeout: float | None = 200
+    ) -> Result: ...
+
+    @abstractmethod
+    def attend(self, argv: Sequence[str], stdin: bytes, on_output: OnOutput, stop: threading.Event) -> int:
+        """Run a long command, and give its exit status. Heartbeats follow `stdin`, and `stop` ends the input."""
+
+    def require_root(self) -> None:
+        """Make sure, before anything is changed, that `root=True` will work. It may ask for a password."""
+        return
+
+    def script(self, text: str, *, root: bool = False, timeout: float | None = 200) -> Result:
+        return self.run(SHELL, f"{{\n{text}\n}} </dev/null\n".encode(), root=root, timeout=timeout)
+
+
+class Spawning(Transport):
+    """A transport that is a program on this system."""
+
     cwd: str | None = None
     env: dict[str, str] | None = None
 
     @abstractmethod
     def command(self, argv: Sequence[str], *, root: bool = False) -> list[str]:
         """The local command line that runs `argv` there."""
-
-    def require_root(self) -> None:
-        """Make sure, before anything is changed, that `root=True` will work. It may ask for a password."""
-        return
 
     def run(
         self, argv: Sequence[str], stdin: bytes = b"", *, root: bool = False, timeout: float | None = 200
@@ -55,9 +80,29 @@ class Transport(ABC):
             raise Problem("no-answer", program=command[0], reason=f"it did not end in {timeout} s") from None
         return Result(done.returncode, done.stdout, done.stderr)
 
-    @contextmanager
-    def holding(self, argv: Sequence[str]) -> Iterator[bytes]:
-        """Keep a command running that ends with its standard input, and give its first line."""
-        pipe = subprocess.PIPE
-        with subprocess.Popen(self.command(argv), stdin=pipe, stdout=pipe, cwd=self.cwd, env=self.env) as process:
-            yield process.stdout.readline() if process.stdout else b""
+    def attend(self, argv: Sequence[str], stdin: bytes, on_output: OnOutput, stop: threading.Event) -> int:
+        command, pipe = self.command(argv), subprocess.PIPE
+        log.info("running %s", one_line(shlex.join(command), 200))
+        # In a session of its own, so that Ctrl-C reaches it only through `stop`, and its last words still arrive.
+        process = subprocess.Popen(
+            command, 0, stdin=pipe, stdout=pipe, stderr=pipe, cwd=self.cwd, env=self.env, start_new_session=True
+        )
+
+        def feed(stream: IO[bytes]) -> None:
+            with suppress(OSError), stream:
+                stream.write(stdin)
+                while not stop.wait(HEARTBEAT_SECONDS):
+                    stream.write(HEARTBEAT)
+
+        def drain(stream: IO[bytes], number: int) -> None:
+            with stream:
+                while data := stream.read(1 << 16):
+                    on_output(data, number)
+
+        assert process.stdin and process.stdout and process.stderr
+        threading.Thread(target=feed, args=(process.stdin,), daemon=True).start()
+        errors = threading.Thread(target=drain, args=(process.stderr, 2), daemon=True)
+        errors.start()
+        drain(process.stdout, 1)
+        errors.join()
+        return process.wait()

@@ -7,14 +7,14 @@ from collections.abc import Sequence
 
 from wslddp.findings import Problem
 from wslddp.text import one_line
-from wslddp.transport import Transport
+from wslddp.transport import Spawning
 
 
 def _is_root() -> bool:
     return hasattr(os, "geteuid") and os.geteuid() == 0
 
 
-class Local(Transport):
+class Local(Spawning):
     def command(self, argv: Sequence[str], *, root: bool = False) -> list[str]:
         return ["sudo", *argv] if root and not _is_root() else list(argv)
 
@@ -30,7 +30,7 @@ class Local(Transport):
             raise Problem("no-sudo", reason=one_line(done.stderr.decode(errors="replace")).rstrip("."))
 
 
-class WindowsPrograms(Transport):
+class WindowsPrograms(Spawning):
     """Programs named by their path below System32."""
 
     def __init__(self, system32: str) -> None:

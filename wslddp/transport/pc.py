@@ -13,6 +13,8 @@ from wslddp.transport.local import Local, WindowsPrograms
 from wslddp.transport.wsl import Wsl
 
 POWERSHELL = "WindowsPowerShell/v1.0/powershell.exe"
+# It is what puts pipx's folder on PATH. The words after these travel as arguments, never as script.
+LOGIN_SHELL = ("bash", "-lc", 'exec "$@"', "bash")
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,7 @@ class Pc:
     linux: Transport
     windows: Transport | None  # None on native Linux, and in a distro that cannot see Windows' drive
     distro: str | None = None  # the one that is reached through wsl.exe; empty for the default one
+    remote: bool = False
 
     @property
     def any_distro(self) -> bool:
@@ -29,7 +32,7 @@ class Pc:
     def with_distro(self, distro: str) -> "Pc":
         if self.windows is None:
             raise Problem("distro-unreachable", distro=distro, reason="there is no WSL here")
-        return Pc(Wsl(self.windows, distro), self.windows, distro)
+        return Pc(Wsl(self.windows, distro), self.windows, distro, self.remote)
 
 
 def on_windows() -> bool:

@@ -1,16 +1,28 @@
 """Commands in a distro, through wsl.exe."""
 
+import re
+import threading
 from collections.abc import Sequence
 
-from wslddp.transport import Transport
+from wslddp.findings import Problem
+from wslddp.transport import OnOutput, Result, Transport
 
 
 class Wsl(Transport):
     def __init__(self, windows: Transport, distro: str) -> None:
         """An empty `distro` is the default one."""
+        if not re.fullmatch(r"(\w[\w.-]*)?", distro, re.ASCII):
+            raise Problem("bad-usage", reason=f"{distro!r} is not a distro's name.")
         self.windows, self.distro = windows, distro
-        self.cwd, self.env = windows.cwd, windows.env
 
-    def command(self, argv: Sequence[str], *, root: bool = False) -> list[str]:
+    def on_windows(self, argv: Sequence[str], root: bool = False) -> list[str]:
         distro = ["-d", self.distro] if self.distro else []
-        return self.windows.command(["wsl.exe", *distro, *(["-u", "root"] if root else []), "--exec", *argv])
+        return ["wsl.exe", *distro, *(["-u", "root"] if root else []), "--exec", *argv]
+
+    def run(
+        self, argv: Sequence[str], stdin: bytes = b"", *, root: bool = False, timeout: float | None = 200
+    ) -> Result:
+        return self.windows.run(self.on_windows(argv, root), stdin, timeout=timeout)
+
+    def attend(self, argv: Sequence[str], stdin: bytes, on_output: OnOutput, stop: threading.Event) -> int:
+        return self.windows.attend(self.on_windows(argv), stdin, on_output, stop)

@@ -35,14 +35,14 @@ class ThisPc:
         self._examination: asyncio.Future[None] | None = None
 
     @classmethod
-    def read(cls, peers: Sequence[Peer]) -> "ThisPc":
+    def read(cls, peers: Sequence[Peer], *, allow_none: bool = False) -> "ThisPc":
         """`peers` default to those of the set-up."""
         pc = this_pc()
         state = observe_linux(pc)
         if state.linux.mode == "wsl1":
             state.require_supported()
         host = cls(pc, state, peers or state.settings.peers)
-        if not host.peers:
+        if not (host.peers or allow_none):
             raise Problem("bad-usage", reason="name the other PC with --peer, since setup has named none.")
         for peer in host.peers:
             own_name = short_name(peer.name) in ("localhost", short_name(state.name))
@@ -133,14 +133,13 @@ class ThisPc:
     def _refresh(self, pc: Pc) -> None:
         from wslddp.setup import apply, plan
 
-        left = plan.for_refresh(self.state)
+        left, failure = plan.for_refresh(self.state), None
         if any(change.kind == "drift" for change in left.changes) and not left.restart:
             with apply.exclusively(pc):
                 applied, left = apply.refresh(pc, self.state)
-            self.state, self.refreshed = applied.state, bool(applied.done)
-            self.findings += [applied.failure] if applied.failure else []
+            self.state, self.refreshed, failure = applied.state, bool(applied.done), applied.failure
             if applied.done:
                 self.findings.append(finding("refreshed", self.name, changes=plan.in_words(applied.done)))
-        found = [*left.findings, *plan.drift(self.state, left, mended=True)]
+        found = plan.after_refresh(self.state, left, failure)
         self.findings += [replace(item, pc=self.name) for item in found if item.code != "linux-firewall"]
         self.intact = not left.changes and not left.restart and left.lan is not None

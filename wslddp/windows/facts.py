@@ -97,6 +97,7 @@ class WindowsFacts(Record, frozen=True):
     excluded: tuple[str, ...] = ()
     dynamic: tuple[str, ...] = ()
     hyperv: bool = False
+    elevated: bool = False
     own_rules: tuple[Rule, ...] | None = ()
     other_rules: tuple[Rule, ...] | None = ()
     policies: tuple[Policy, ...] | None = ()

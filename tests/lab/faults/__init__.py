@@ -3,11 +3,11 @@
 import inspect
 
 from tests.lab.caller import Refused
-from tests.lab.faults import network, software, windows
+from tests.lab.faults import network, remote, software, windows
 
 FAULTS = {
     name.replace("_", "-"): function
-    for module in (windows, network, software)
+    for module in (windows, network, software, remote)
     for name, function in vars(module).items()
     if inspect.isfunction(function) and function.__module__ == module.__name__ and not name.startswith("_")
 }
@@ -17,7 +17,7 @@ def plant(pc, text):
     name, _, value = text.partition("=")
     if name not in FAULTS:
         raise Refused(f"there is no fault named {name}; `tests/lab/lab faults` lists them")
-    if FAULTS[name].__module__ == windows.__name__ and not pc.windows:
+    if (FAULTS[name].__module__ == windows.__name__ or name in ("winrm", "no-remote-wsl")) and not pc.windows:
         raise Refused(f"{name} needs a Windows PC")
     arguments = [pc, *([value] if value else [])]
     try:

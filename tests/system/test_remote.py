@@ -1,0 +1,145 @@
+"""All PCs from one seat, over real pywinrm and real OpenSSH."""
+
+import re
+import signal
+
+import pytest
+
+from tests.lab.api import ROOT, TRAIN
+from tests.system.steps import UNDO, assert_one_job, eventually, first, leftovers
+
+WITH_PASSWORD = "env 'WSLDDP_PASSWORD=correct horse' http_proxy=http://192.168.1.1:9 wslddp"
+PROBE = ROOT / "tests/jobs/probe.py"
+
+
+def test_four_mixed_pcs_from_one_seat(lab):
+    lab.up(SEAT="win10", TEN="win10", ELEVEN="win11", BOX="linux")
+    lab.fault("TEN", "winrm")
+    lab.fault("ELEVEN", "sshd")
+    lab.fault("BOX", "sshd", "sudo-password")
+    lab.fault("SEAT", "ssh-client")
+    before = {name: lab.state(name) for name in ("SEAT", "TEN", "BOX")}
+    remotes = f"--remote winrm://student@TEN --remote ssh://student@ELEVEN --remote ssh://{lab.address('BOX')}"
+    done = lab.ok("SEAT", f"{WITH_PASSWORD} --verbose setup {remotes} --restart", stdin="y\n")
+    assert re.search(r"^ELEVEN +192.168.1.12 +mirrored +\d+ changes made$", done.stdout, re.MULTILINE)
+    assert "horse" not in done.stdout + done.stderr + lab.sh("SEAT", "cat ~/.config/wslddp/* /var/lib/wslddp/*")
+    assert [lab.counts(name)["uac"] for name in ("SEAT", "TEN", "ELEVEN")] == [1, 0, 0]
+
+    verified = lab.ok("SEAT", f"{WITH_PASSWORD} verify --json")
+    assert ([link["ok"] for link in verified.json["links"]], verified.json["backend"]) == ([True] * 12, "gloo")
+    trained = lab.ok("SEAT", f"{WITH_PASSWORD} run {TRAIN} 2 5")
+    prefixes = re.findall(r"^\[(\w+)\] \[\1, rank \d of 4\] weights", trained.stdout, re.MULTILINE)
+    assert (sorted(prefixes), len(set(trained.weights))) == (["BOX", "ELEVEN", "SEAT", "TEN"], 1)
+
+    lab.ok("TEN", UNDO)  # what was set up remotely can be undone locally
+    assert lab.state("TEN") == before["TEN"]
+    lab.ok("TEN", "wslddp setup --peer SEAT --yes")  # and the other way round
+    undone = lab.ok("SEAT", f"{WITH_PASSWORD} undo --yes --json")
+    assert {change["pc"] for change in undone.json["changes"]} == {"SEAT", "TEN", "ELEVEN", "BOX"}
+    assert {name: lab.state(name) for name in before} == before
+
+
+@pytest.fixture
+def linux_seat(lab):
+    lab.up(SEAT="linux", BOX="linux", TEN="win10")
+    lab.fault("BOX", "sshd")
+    lab.fault("SEAT", "ssh-client", "hosts-by-hand")
+    return lab
+
+
+def test_one_pc_failing_neither_stops_nor_damages_the_others(linux_seat):
+    lab = linux_seat
+    lab.fault("TEN", "winrm")
+    before = lab.state("TEN")
+    done = lab.run(
+        "SEAT", "env WSLDDP_PASSWORD=wrong wslddp setup -y --json --remote winrm://student@TEN --remote ssh://BOX"
+    )
+    assert (done.status, first(done)) == (1, ("winrm-wrong-password", "TEN"))
+    assert [pc["status"] for pc in done.json["pcs"]] == [0, 1, 0]
+    assert lab.state("TEN") == before
+    assert lab.ok("BOX", "wslddp status --json").json["peers"] == [{"name": "SEAT", "address": lab.address("SEAT")}]
+
+    lab.ok("SEAT", f"{WITH_PASSWORD} setup --yes")  # the remotes are remembered
+    lab.fault("TEN", "deaf-forwards")
+    assert first(lab.run("SEAT", f"{WITH_PASSWORD} status --json")) == ("drift", "TEN")
+    assert [change["pc"] for change in lab.ok("SEAT", f"{WITH_PASSWORD} refresh --json").json["changes"]] == ["TEN"]
+    assert lab.ok("SEAT", "wslddp status --json --remote none").json["pc"] == "SEAT"
+
+
+def test_each_way_that_winrm_fails(linux_seat):
+    lab = linux_seat
+
+    def codes(url="winrm://student@TEN", prefix=WITH_PASSWORD):
+        done = lab.run("SEAT", f"{prefix} status --json --remote {url}")
+        return [finding["code"] for finding in done.findings if finding["code"] != "not-set-up"]
+
+    assert codes(prefix="wslddp") == ["password-needed"]
+    assert codes("winrm://student:secret@TEN") == ["bad-usage"]
+    assert codes("winrm://student@NOSUCH") == ["unknown-peer"]
+    assert codes("winrm://student@BOX") == ["winrm-not-enabled"]
+    lab.fault("TEN", "winrm=filtered-token")
+    assert codes() == ["winrm-wrong-password", "winrm-filtered-token", "winrm-pin-only"]
+    lab.fault("TEN", "winrm=denied")
+    assert codes() == ["winrm-filtered-token"]
+    lab.fault("TEN", "winrm")
+    assert codes(prefix="env WSLDDP_PASSWORD= wslddp") == ["winrm-pin-only"]
+    assert codes("winrm://Admin@TEN") == ["remote-no-distro"]
+    https = f"winrm+https://student@{lab.address('TEN')}"
+    assert codes(https) == ["winrm-certificate"]
+    assert codes(https, f"env REQUESTS_CA_BUNDLE={lab.cwd}/lab/pcs/TEN.pem {WITH_PASSWORD}") == []
+    lab.fault("TEN", "no-remote-wsl")
+    assert codes() == ["remote-wsl-unavailable"]
+
+
+@pytest.mark.heavy
+def test_winrm_on_a_public_network_and_a_time_out_in_mid_apply(linux_seat):
+    lab, setup = linux_seat, f"{WITH_PASSWORD} setup --yes --json --remote winrm://student@TEN"
+    lab.fault("TEN", "winrm=stalls", "public")
+    assert lab.run("SEAT", setup).codes == ["winrm-not-enabled", "winrm-public-network"]
+    lab.fault("TEN", "home")
+    before = lab.state("TEN")
+    assert first(lab.run("SEAT", setup)) == ("remote-lost", "TEN")
+    lab.ok("SEAT", setup)
+    lab.ok("TEN", UNDO)
+    assert lab.state("TEN") == before
+
+
+def test_each_way_that_ssh_fails(linux_seat):
+    lab = linux_seat
+
+    def found(host="BOX"):
+        return first(lab.run("SEAT", f"wslddp verify --quick --json --remote ssh://{host}"))
+
+    assert found("BOX:2222") == ("ssh-unreachable", "BOX")
+    for lacks, code in (("hosts", "ssh-host-key"), ("key", "ssh-denied")):
+        lab.fault("SEAT", f"ssh-client={lacks}")
+        assert found() == (code, "BOX")
+    lab.fault("SEAT", "ssh-client")
+    lab.sh("BOX", "rm ~/.profile")
+    assert found() == ("remote-not-installed", "BOX")
+
+
+def test_windows_openssh_with_powershell_as_its_shell(linux_seat):
+    linux_seat.fault("TEN", "sshd=powershell")
+    planned = linux_seat.ok("SEAT", "wslddp setup --dry-run --json --remote ssh://TEN")
+    assert [pc["mode"] for pc in planned.json["pcs"]] == ["linux", "nat"]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_the_other_sides_stop_with_the_seat(linux_seat, number):
+    lab = linux_seat
+    lab.sh("SEAT", "printf 'Host alias\\nHostName BOX\\n' >~/.ssh/config")
+    running = lab.start("SEAT", f"wslddp run --remote ssh://alias {PROBE} linger '$(x) y'")
+    running.wait_for(r"\[BOX\] rank 1 of 2, sum 3, \['linger', '\$\(x\) y'\]")
+    running.wait_for(r"\[SEAT\] rank 0")
+    running.process.send_signal(number)
+    done = running.wait()
+    assert_one_job([done], 2)
+    assert number == signal.SIGKILL or done.status == 130
+    eventually(lambda: not leftovers(lab, "SEAT") and "/proc" not in leftovers(lab, "BOX"), 15)
+
+
+def test_a_remote_side_that_fails_alone_stops_the_seat(linux_seat):
+    linux_seat.sh("SEAT", "touch ~/only-here.py")
+    done = linux_seat.run("SEAT", ["sh", "-c", "cd; wslddp run --json --remote ssh://BOX only-here.py"])
+    assert (done.status, first(done), done.codes[1]) == (1, ("script-missing", "BOX"), "remote-failed")

@@ -1,0 +1,1 @@
+"""Other PCs, handled from this seat."""

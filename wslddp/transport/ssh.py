@@ -1,0 +1,108 @@
+"""Commands on another PC, through the system's OpenSSH client with the user's own config and keys."""
+
+import shlex
+import shutil
+import subprocess
+import threading
+from collections.abc import Sequence
+
+from wslddp.findings import Problem
+from wslddp.settings import Remote
+from wslddp.text import one_line
+from wslddp.transport import SHELL, OnOutput, Result, Spawning, Transport, decode
+from wslddp.transport.cmd import command_line
+from wslddp.transport.passwords import Passwords
+
+# PCs are handled side by side, so ssh must never stop to ask.
+_OPTIONS = (
+    "BatchMode=yes",
+    "StrictHostKeyChecking=yes",
+    "ConnectTimeout=10",
+    "ServerAliveInterval=15",
+    "RequestTTY=no",
+)
+_OWN_FAILURE = 255
+
+
+class Ssh(Spawning):
+    """Each command is one line for the remote shell."""
+
+    def __init__(self, remote: Remote) -> None:
+        if not shutil.which("ssh"):
+            raise Problem("program-missing", programs="ssh", install="Run `sudo apt-get install openssh-client`.")
+        self.remote = remote
+        self._target = [
+            *(["-l", remote.user] if remote.user else []),
+            *(["-p", str(remote.port)] if remote.port else []),
+        ]
+        self._target.append(remote.host)
+        self._options = [word for option in _OPTIONS for word in ("-o", option)]
+        self._reached = False
+
+    def real_host(self) -> str:
+        """The name or address behind an alias in the user's config."""
+        lines = subprocess.run(["ssh", "-G", *self._target], capture_output=True).stdout.decode(errors="replace")
+        return next((line[9:].strip() for line in lines.splitlines() if line.startswith("hostname ")), self.remote.host)
+
+    def connect_to(self, host: str, address: str) -> None:
+        """For a name that only Windows can look up. The host key is still looked for under the name."""
+        self._options += ["-o", f"HostName={address}", "-o", f"HostKeyAlias={host}"]
+
+    def command(self, argv: Sequence[str], *, root: bool = False) -> list[str]:
+        return ["ssh", *self._options, *self._target, *argv]
+
+    def run(
+        self, argv: Sequence[str], stdin: bytes = b"", *, root: bool = False, timeout: float | None = 200
+    ) -> Result:
+        result = super().run(argv, stdin, timeout=timeout)
+        said = decode(result.stderr)
+        if result.status == _OWN_FAILURE and not result.stdout:  # wsl.exe has that status too, but says why on stdout
+            reason = one_line(said.strip().rpartition("\n")[2]).rstrip(".") or "the connection ended"
+            code = "ssh-host-key" if "Host key" in said else "ssh-denied" if "Permission denied" in said else ""
+            code = code or ("remote-lost" if self._reached else "ssh-unreachable")
+            raise Problem(code, reason=reason, target=shlex.join(self._target), host=self.remote.host)
+        self._reached = True
+        return result
+
+    def shell(self) -> str:
+        """'cmd', 'powershell' or 'posix'. Each expands one of these words, or neither."""
+        words = self.run(["echo %OS% $env:OS"]).stdout.split()[-2:]
+        return "cmd" if words[:1] == [b"Windows_NT"] else "powershell" if b"Windows_NT" in words else "posix"
+
+
+class SshToWindows(Transport):
+    def __init__(self, ssh: Ssh, powershell: bool) -> None:
+        self._ssh, self._powershell = ssh, powershell
+
+    def run(
+        self, argv: Sequence[str], stdin: bytes = b"", *, root: bool = False, timeout: float | None = 200
+    ) -> Result:
+        return self._ssh.run([command_line(argv, powershell=self._powershell)], stdin, timeout=timeout)
+
+    def attend(self, argv: Sequence[str], stdin: bytes, on_output: OnOutput, stop: threading.Event) -> int:
+        return self._ssh.attend([command_line(argv, powershell=self._powershell)], stdin, on_output, stop)
+
+
+class SshToLinux(Transport):
+    def __init__(self, ssh: Ssh, passwords: Passwords) -> None:
+        self._ssh, self._passwords = ssh, passwords
+        self._sudo, self._password = ["sudo", "-n"], b""
+
+    def require_root(self) -> None:
+        if self.script("id -u").stdout.split()[-1:] == [b"0"]:
+            self._sudo = []
+        elif (result := self.run(SHELL, root=True)).status and b"password is required" in result.stderr:
+            # With -k, sudo always reads the first line of its input as the password, so the shell never sees it.
+            self._sudo = ["sudo", "-k", "-S", "-p", ""]
+            self._password = f"{self._passwords.get(self._ssh.remote.account, 'sudo')}\n".encode()
+        if (result := self.run(SHELL, root=True)).status:
+            raise Problem("no-sudo", reason=result.complaint.rstrip("."))
+
+    def run(
+        self, argv: Sequence[str], stdin: bytes = b"", *, root: bool = False, timeout: float | None = 200
+    ) -> Result:
+        line = shlex.join([*self._sudo, *argv] if root else argv)
+        return self._ssh.run([line], self._password + stdin if root else stdin, timeout=timeout)
+
+    def attend(self, argv: Sequence[str], stdin: bytes, on_output: OnOutput, stop: threading.Event) -> int:
+        return self._ssh.attend([shlex.join(argv)], stdin, on_output, stop)

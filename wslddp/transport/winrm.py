@@ -1,0 +1,116 @@
+"""Commands on another Windows PC, through WinRM: NTLM, with message encryption or over checked HTTPS."""
+
+import os
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+import requests
+from winrm.exceptions import InvalidCredentialsError, WinRMError, WinRMOperationTimeoutError, WinRMTransportError
+from winrm.protocol import Protocol
+
+from wslddp.findings import Problem, finding
+from wslddp.settings import Remote
+from wslddp.text import one_line
+from wslddp.transport import HEARTBEAT, HEARTBEAT_SECONDS, OnOutput, Result, Transport, log
+from wslddp.transport.cmd import command_line
+
+_PART = 32 * 1024  # of standard input; a whole message may have 150 kB
+_ACCESS_DENIED = (5, 0x80070005)
+_FAILURES = (requests.RequestException, WinRMError, WinRMTransportError)
+
+
+class WinRm(Transport):
+    def __init__(self, remote: Remote, address: str, password: str) -> None:
+        self._remote, self._password = remote, password
+        https = remote.scheme == "winrm+https"
+        # A certificate is checked against the name.
+        self._url = f"{'https' if https else 'http'}://{remote.host if https else address}:"
+        self._url += f"{remote.port or (5986 if https else 5985)}/wsman"
+        self._reached = False
+
+    def _protocol(self) -> Protocol:
+        return Protocol(
+            self._url,
+            transport="ntlm",
+            username=self._remote.user,
+            password=self._password,
+            message_encryption="auto" if self._url.startswith("https") else "always",
+            server_cert_validation="validate",
+            ca_trust_path=os.environ.get("REQUESTS_CA_BUNDLE") or "legacy_requests",
+            proxy=None,  # WSL copies Windows' proxy into http_proxy
+            operation_timeout_sec=1,  # how long one wait for output lasts
+            read_timeout_sec=30 if self._reached else 12,
+        )
+
+    def _problem(self, error: Exception) -> Problem:
+        """Where Windows gives one answer for several causes, the likeliest comes with the others."""
+        values = {"host": self._remote.host, "user": self._remote.user, "reason": one_line(str(error), 200).rstrip(".")}
+        if isinstance(error, InvalidCredentialsError):
+            codes = ["winrm-wrong-password", "winrm-filtered-token", "winrm-pin-only"][0 if self._password else 2 :]
+        elif getattr(error, "wsman_fault_code", None) in _ACCESS_DENIED:
+            codes = ["winrm-filtered-token"]
+        elif isinstance(error, requests.exceptions.SSLError):
+            codes = ["winrm-certificate"]
+        elif self._reached or not isinstance(error, requests.ConnectionError):
+            codes = ["remote-lost"]
+        else:
+            codes = ["winrm-not-enabled", *["winrm-public-network"] * isinstance(error, requests.ConnectTimeout)]
+        problem = Problem(codes[0], way="", **values)
+        problem.alternatives = [
+            finding(code, "", severity="warning", evidence="", way="", **values) for code in codes[1:]
+        ]
+        return problem
+
+    @contextmanager
+    def _started(self, argv: Sequence[str], stdin: bytes, end: bool) -> Iterator[tuple[Protocol, str, str]]:
+        """Each command has its own connection and shell, so commands can run side by side."""
+        line, protocol = command_line(argv), self._protocol()
+        log.info("running on %s: %s", self._remote.host, one_line(line, 200))
+        try:
+            shell = protocol.open_shell(idle_timeout="PT120S")
+            self._reached = True
+            command = protocol.run_command(shell, line, console_mode_stdin=False)
+            for start in range(0, len(stdin) or 1, _PART):
+                last = start + _PART >= len(stdin)
+                with suppress(WinRMError):  # a command that has already failed takes no input; its output says why
+                    protocol.send_command_input(shell, command, stdin[start : start + _PART], end=end and last)
+            yield protocol, shell, command
+            with suppress(*_FAILURES):
+                protocol.close_shell(shell)
+        except _FAILURES as error:
+            raise self._problem(error) from None
+        finally:
+            protocol.transport.close_session()
+
+    @staticmethod
+    def _receive(protocol: Protocol, shell: str, command: str, on_output: OnOutput) -> int | None:
+        """The exit status, once there is one."""
+        with suppress(WinRMOperationTimeoutError):
+            stdout, stderr, status, done = protocol.get_command_output_raw(shell, command)
+            for number, data in enumerate((stdout, stderr), 1):
+                if data:
+                    on_output(data, number)
+            return status if done else None
+        return None
+
+    def run(
+        self, argv: Sequence[str], stdin: bytes = b"", *, root: bool = False, timeout: float | None = 200
+    ) -> Result:
+        output, deadline = {1: bytearray(), 2: bytearray()}, time.monotonic() + (timeout or 3600)
+        with self._started(argv, stdin, end=True) as started:
+            while (status := self._receive(*started, lambda data, number: output[number].extend(data))) is None:
+                if time.monotonic() > deadline:
+                    raise Problem("remote-lost", host=self._remote.host, reason=f"{argv[0]} did not end in time")
+        return Result(status, bytes(output[1]), bytes(output[2]))
+
+    def attend(self, argv: Sequence[str], stdin: bytes, on_output: OnOutput, stop: threading.Event) -> int:
+        with self._started(argv, stdin, end=False) as (protocol, shell, command):
+            beat, ended = time.monotonic(), False
+            while (status := self._receive(protocol, shell, command, on_output)) is None:
+                if not ended and (stop.is_set() or time.monotonic() > beat + HEARTBEAT_SECONDS):
+                    beat, ended = time.monotonic(), stop.is_set()
+                    with suppress(WinRMError):
+                        protocol.send_command_input(shell, command, HEARTBEAT, end=ended)
+        return status
