@@ -65,7 +65,7 @@ class Distro:
 
     def environment(self, account, inherited=(), *, login=True):
         """Without `login`, as `wsl.exe --exec` and sudo give it."""
-        ignored = re.compile(r"XDG_|WSL|(?i:.*_proxy$)|GLOO_|NCCL_|OS$|SystemRoot$|PSModulePath$")
+        ignored = re.compile(r"XDG_|WSL_|WSLENV|.*_CA_BUNDLE$|(?i:.*_proxy$)|GLOO_|NCCL_|OS$|SystemRoot$|PSModulePath$")
         env = {name: value for name, value in dict(inherited).items() if not ignored.match(name)}
         path = SYSTEM_PATH if login else SYSTEM_PATH.partition(":")[2]
         user = {"HOME": "/home/student", "USER": "student"} if account == "user" else {"HOME": "/root", "USER": "root"}

@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tests.lab.caller import Refused
+from tests.lab.place import SYSTEM_PATH
 
 
 def shell(windows, account, line):
@@ -65,6 +66,7 @@ def start_sshd(pc):
     """The real OpenSSH server, once for each connection. On Windows it hands the line to the lab's shell."""
     options = {"HostKey": key(pc.hostname), "AuthorizedKeysFile": f"{key('user')}.pub", "StrictModes": "no"}
     options |= {"PasswordAuthentication": "no", "KbdInteractiveAuthentication": "no", "UsePAM": "no"}
+    options["SetEnv"] = f"PATH={SYSTEM_PATH.partition(':')[2]}"  # where the lab's sudo is
     if pc.windows:
         options["ForceCommand"] = "/mnt/c/Windows/System32/OpenSSH/logon.exe"
     argv = ["/usr/sbin/sshd", "-i", "-f", "/dev/null", *(f"-o{name}={value}" for name, value in options.items())]

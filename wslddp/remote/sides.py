@@ -16,7 +16,7 @@ from wslddp.settings import is_host_name
 from wslddp.transport import SHELL, WHILE_ATTENDED
 from wslddp.transport.pc import LOGIN_SHELL
 
-_TO_FOLLOW = 20  # seconds for the others to end by themselves, as they do once they have met
+_TO_FOLLOW = 12  # seconds for the others to end by themselves, as they do once they have met
 _TO_STOP = 45
 
 
@@ -77,7 +77,7 @@ def run(
 
     for side in sides:
         threading.Thread(target=attend, args=(side,), daemon=True).start()
-    interrupted, stop_at, leave_at = False, float("inf"), float("inf")
+    started, interrupted, stop_at, leave_at = time.monotonic(), False, float("inf"), float("inf")
     while any(side.status is None for side in sides) and time.monotonic() < leave_at:
         try:
             time.sleep(0.03)
@@ -87,7 +87,8 @@ def run(
             interrupted, stop_at = True, 0
         if any(side.status for side in sides):
             lost = any(side.member.failed or side.status == 255 for side in sides)
-            stop_at = min(stop_at, time.monotonic() + (0 if lost else _TO_FOLLOW))
+            now = time.monotonic()  # a side that fails at once has started no job that the others must wind down
+            stop_at = min(stop_at, now + (0 if lost else min(_TO_FOLLOW, 2 + now - started)))
         if time.monotonic() >= stop_at and not stop.is_set():
             stop.set()
             leave_at = time.monotonic() + _TO_STOP
