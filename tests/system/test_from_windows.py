@@ -70,3 +70,31 @@ def test_the_module_works_alone(tower):
     assert tower.state("TOWER") == before
     powershell(f"Invoke-WslDdpChange -Change {rule % '192.168.1.11'}")
     assert tower.state("TOWER")["rules"][-1]["name"] == "wslddp"
+
+
+@pytest.mark.parametrize("kinds", [("win10",), pytest.param(("win10", "win11"), marks=pytest.mark.heavy)])
+def test_the_acceptance_script(lab, kinds):
+    names = ["TOWER", "LINK"][: len(kinds)]
+    lab.up(**dict(zip(names, kinds, strict=True)))
+    command = f"powershell.exe -ExecutionPolicy Bypass -File {ROOT}/tests/acceptance/check.ps1 -Yes"
+    peers = ["-Peer LINK", "-Peer TOWER"] if len(names) > 1 else [""]
+    for running in [
+        lab.start(name, f"{command} {peer}", on="windows") for name, peer in zip(names, peers, strict=True)
+    ]:
+        done = running.wait()
+        assert (done.status, done.stdout.count("| passed |")) == (0, 6), done
+        assert "# wslddp report" in done.stdout
+
+
+def test_the_report_leaves_out_names_and_secrets(tower):
+    tower.fault("TOWER", "user-name=Jürgen Klein")
+    tower.ok("TOWER", SETUP)
+    tower.sh("TOWER", "rm -r ~/.config '/mnt/c/Users/Jürgen Klein/AppData/Local/wslddp'")
+    tower.sh("TOWER", "mkdir -p ~/.config/wslddp; echo 'mode = 3' >~/.config/wslddp/settings.toml")
+    broken = tower.ok("TOWER", "wslddp status --report").stdout
+    assert "/home/***/.config" in broken
+    tower.sh("TOWER", "rm -r ~/.config")
+    page = tower.ok("TOWER", "env https_proxy=http://me:secret@proxy wslddp status --report").stdout
+    for words in ("| Windows build | 19045 |", "| Live mode | nat |", "20000-21023, 29400, 29500 from 192.168.1.11"):
+        assert words in page
+    assert not any(word in page + broken for word in ("student", "Jürgen", "secret", "Home", "S-1-5"))

@@ -166,3 +166,18 @@ def test_no_false_alarm(pair, faults):
     assert (done.codes, statuses(done)["collective"]) == ([], "passed")
     assert (done.json["links"][0]["round_trip_seconds"] >= 0.1) == (faults == ["delay"])
     assert [step["parameters"] for step in done.json["steps"]] == [7e9]
+
+
+def test_nccl_runs_where_there_is_a_gpu_and_is_not_checked_elsewhere(pair):
+    """The lab's PCs have different names, so their ranks can share this machine's GPU."""
+    done = verify(pair, *PAIR, options="")
+    expected = ("nccl", "passed") if done.json["pcs"][0]["gpus"] else ("gloo", "not checked")
+    assert (done.status, done.json["backend"], statuses(done)["nccl"]) == (0, *expected)
+
+
+def test_the_cause_of_an_nccl_failure_is_read_from_its_output(pair):
+    for name in PAIR:
+        pair.fault(name, "nccl-fails")
+    done = verify(pair, *PAIR, options="")
+    assert (done.codes[0], statuses(done)["nccl"]) == ("nccl-memory-setting", "failed")
+    assert "Cuda failure 999" in done.findings[0]["evidence"]

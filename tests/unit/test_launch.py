@@ -93,3 +93,12 @@ def test_gloo_takes_exact_names_or_the_host_name(value, resolved, address):
 def test_a_gigabit_link_moves_a_billion_gradients_in_32_seconds():
     assert speeds.step("", speeds.parse_model_size("1B"), 2, 125e6, 0).seconds == 32
     assert speeds.step("", speeds.parse_model_size("1000m"), 4, 125e6, 0.1).seconds == pytest.approx(48.3)
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize(("shell", "style"), [("zsh", "sh"), ("fish", "fish")])
+def test_other_shells_read_what_env_prints(shell, style, tmp_path):
+    script = formats.render(RECIPES["deepspeed"](HERE, 2), {"VALUE": "=a'b\\ $c"}, style).replace("deepspeed ", "true ")
+    done = subprocess.run([shell, "-c", f"{script}\nprintenv VALUE"], capture_output=True, check=True, cwd=tmp_path)
+    assert done.stdout == b"=a'b\\ $c\n"
+    assert (tmp_path / "wslddp.hostfile").read_text() == "192.168.1.10 slots=2\n192.168.1.11 slots=2\n"

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import BinaryIO
 
-_PIECE = 256 * 1024
+_PIECE = 192 * 1024
 _OVERLAP = 8 * 1024  # more than any one message
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),

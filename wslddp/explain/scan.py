@@ -1,13 +1,16 @@
 """Find the signatures in a log, at close to the speed of reading it.
 
-Searching each piece for a hundred texts would be slow. But a text of 15 bytes or more covers one whole aligned
-8-byte word wherever it stands, so one pass over a piece's words shows which anchors it can hold. Only pieces that do,
-and the first and the last, are read closely. Case, digits and white space are dropped first, which defeats wrapping.
+Searching each piece for a hundred texts would be slow. But wherever a text of 23 bytes stands, it covers one of every
+second aligned 8-byte word, so one pass over those words shows which anchors a piece can hold. Only pieces that do, and
+the first and the last, are read closely, and then for shorter anchors too. Case, digits and white space are dropped
+first, which defeats wrapping.
 """
 
+import io
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from typing import BinaryIO
@@ -17,7 +20,7 @@ from wslddp.explain.signatures import SIGNATURES, Signature
 
 _LOWER = bytes.maketrans(bytes(range(65, 91)), bytes(range(97, 123)))
 _IGNORED = b"0123456789 \t\r\n\0"
-_MOST_VISITS = 12  # for a signature whose anchor is everywhere
+_SHORTEST = 23
 _MOST_CLUES = 12
 _TIME = re.compile(
     r"\b[EWIF](\d\d)(\d\d) (\d\d):(\d\d):(\d\d[.\d]*)|\d{4}-(\d\d)-(\d\d)[ T_](\d\d):(\d\d):(\d\d[.,\d]*)"
@@ -35,8 +38,25 @@ def _squeezed(data: bytes) -> bytes:
 _ANCHORS = {signature: _squeezed(signature.anchor.encode()) for signature in SIGNATURES}
 
 
-def _words(data: bytes) -> memoryview:
-    return memoryview(data)[: len(data) // 8 * 8].cast("Q")
+def _words(data: bytes) -> "memoryview[float]":
+    """As floats, which Python makes faster than large integers."""
+    return memoryview(data)[: len(data) // 8 * 8].cast("d")
+
+
+class _Sieve:
+    def __init__(self, anchors: Iterable[bytes]) -> None:
+        self._words = {
+            anchor: frozenset(_words(anchor[-_SHORTEST:][shift:])[0] for shift in range(16))
+            for anchor in anchors
+            if len(anchor) >= _SHORTEST
+        }
+        self._all = frozenset[float]().union(*self._words.values())
+
+    def passes(self, piece: bytes) -> bool:
+        squeezed = _squeezed(piece)
+        found = self._all.intersection(_words(squeezed)[::2])
+        candidates = [anchor for anchor, words in self._words.items() if not words.isdisjoint(found)] if found else []
+        return any(anchor in squeezed for anchor in candidates)
 
 
 @cache
@@ -96,29 +116,32 @@ def _clues(signature: Signature, text: str, start: int) -> Iterator[Clue]:
 
 def scan(stream: BinaryIO) -> Log:
     """Raises reading.NotALog."""
-    log, visits = Log(), Counter[Signature]()
-    wanted: dict[Signature, bytes] = dict(_ANCHORS)
-    words: dict[int, set[bytes]] = {}
+    log, visits, sieve = Log(), Counter[Signature](), _Sieve(())
+
+    def is_open(signature: Signature) -> bool:
+        """The first match is the one that counts. Of exceptions, the first may be harmless."""
+        return log.counts[signature.name] < (_MOST_CLUES if signature.name == "exception" else 1)
+
     for start, piece, last in reading.pieces(stream):
-        if start and not last:
-            squeezed = _squeezed(piece)
-            candidates = {anchor for word in words.keys() & _words(squeezed) for anchor in words[word]}
-            if not any(anchor in squeezed for anchor in candidates):
-                continue
+        if start and not last and not sieve.passes(piece):
+            continue
         text = reading.plain_text(piece)
         squeezed = _squeezed(text.encode())
-        for signature, anchor in list((_ANCHORS if last else wanted).items()):
-            if anchor in squeezed and (last or r"\Z" not in signature.pattern):
-                clues = list(_clues(signature, text, start))
-                log.clues += clues if signature.name == "exception" or not log.counts[signature.name] else ()
-                log.counts[signature.name] += len(clues)
+        for signature, anchor in _ANCHORS.items():
+            if is_open(signature) and anchor in squeezed:
                 visits[signature] += 1
-                if (clues and signature.name != "exception") or visits[signature] >= _MOST_VISITS:
-                    wanted.pop(signature, None)
-            elif anchor in squeezed:
-                del wanted[signature]
-        log.size, log.tail, words = start + len(text), text[-20000:], {}
-        for anchor in () if last else (each for each in wanted.values() if len(each) >= 15):
-            for shift in range(8):
-                words.setdefault(_words(anchor[-15:][shift:])[0], set()).add(anchor)
+                clues = list(_clues(signature, text, start)) if last or r"\Z" not in signature.pattern else []
+                log.clues += clues
+                log.counts[signature.name] += len(clues)
+        log.size, log.tail = start + len(text), text[-20000:]
+        if not last:  # an anchor that is everywhere, with no match, stops being a reason to read closely
+            patience = {signature: _MOST_CLUES if signature.name == "exception" else 2 for signature in SIGNATURES}
+            sieve = _Sieve(_ANCHORS[each] for each in SIGNATURES if is_open(each) and visits[each] < patience[each])
     return log
+
+
+def scan_text(text: str) -> Log:
+    """For a job's own output, which may be empty or hold anything."""
+    with suppress(reading.NotALog):
+        return scan(io.BytesIO(text.encode(errors="replace")))
+    return Log()

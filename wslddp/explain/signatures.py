@@ -23,7 +23,7 @@ class Signature:
 
     name: str
     role: Role
-    anchor: str  # text that every match has; the fast search needs 15 characters besides digits and spaces
+    anchor: str  # text that every match has; the fast search needs 23 characters besides digits and spaces
     pattern: str = ""  # by default, the anchor
     says: str = ""
     causes: str | Callable[[Context], Sequence[str]] = ""  # finding codes, most likely first
@@ -45,7 +45,7 @@ _STORE = (
       "torch was told to dial {host}, port {port}.", "unresolvable-peer-name"),
     S("old-name", "root", "Name or service not known", r"(ValueError|RuntimeError): host not found: Name or service",
       "torch was told to dial a PC by its name.", "unresolvable-peer-name"),
-    S("store-timeout", "dialling", "while trying to connect to",
+    S("store-timeout", "dialling", "client socket has timed out after",
       rf"client socket has timed out after \S{{1,12}} while trying to connect to {_PAIR}", _SILENT, causes.store),
     S("store-failed", "dialling", "connect to any network address of",
       rf"failed to connect to any network address of {_PAIR}", _SILENT, causes.store),
@@ -63,7 +63,7 @@ _STORE = (
     S("old-store-port", "root", "address already in use",
       r"(RuntimeError: |failed to listen.{0,200}?)Address already in use", "The store could not listen on its port.",
       "port-in-use"),
-    S("clients", "echo", "waiting for clients", r"waiting for clients\. (?P<joined>\d+/\d+) clients joined",
+    S("clients", "echo", "seconds waiting for clients", r"waiting for clients\. (?P<joined>\d+/\d+) clients joined",
       "Only {joined} of the job's clients joined the store.",
       "world-size-or-rank-mismatch rendezvous-port-blocked peer-died"),
     S("ranks", "dialling", "wait timeout after", r"wait timeout after.{0,300}?(role_info|assigned_ranks)",
@@ -91,7 +91,7 @@ _STORE = (
     S("no-nccl", "root", "doesn't have NCCL built in", "", "This torch was built without NCCL.", "backend-missing"),
 )
 _GLOO_ROWS = (
-    S("gloo-dial", "dialling", "timed out connecting", rf"timed out connecting.{{0,120}}?remote={_GLOO}",
+    S("gloo-dial", "dialling", "timed out connecting: SO_ERROR", rf"timed out connecting.{{0,120}}?remote={_GLOO}",
       "gloo could not reach a peer at {host}, port {port}.", causes.gloo_peer),
     S("old-gloo-dial", "dialling", "pair.cc:] connect [", rf"connect {_GLOO}:",
       "gloo could not reach a peer at {host}, port {port}.", causes.gloo_peer),
@@ -99,7 +99,7 @@ _GLOO_ROWS = (
       "gloo could not reach a peer at {host}, port {port}.", causes.gloo_peer),
     S("gloo-retry", "hint", "failed to connect, willRetry", rf"willRetry=.{{0,160}}?remote={_GLOO}",
       "gloo could not reach a peer at {host}, port {port}.", causes.gloo_peer),
-    S("gloo-no-reason", "dialling", "connectFullMesh failed", r"connectFullMesh failed.{0,400}?no error",
+    S("gloo-no-reason", "dialling", "connectFullMesh failed with", r"connectFullMesh failed.{0,400}?no error",
       "gloo could not reach a peer, and this torch does not say where.",
       "gloo-advertises-loopback gloo-advertises-nat-address random-port-blocked"),
     S("gloo-waited", "echo", "Connect timeout [none]", r"Connect timeout \[", "gloo waited in vain for a peer to call.",
@@ -109,13 +109,13 @@ _GLOO_ROWS = (
       "Two ranks have addresses of different kinds.", causes.families),
     S("gloo-size", "root", "sizeof(impl_) == bytes.size()", r"sizeof\(impl_\)", "Two ranks' gloo cannot read each other.",
       "foreign-python version-mismatch"),
-    S("gloo-interface", "root", "Unable to find address for",
+    S("gloo-interface", "root", "Unable to find address for:",
       r"Unable to find address for: (?P<interface>[^\s\[]{1,15}?)(?=$|[\s\[]|[EWI]\d{4} |Traceback)",
       "gloo found no address on the interface '{interface}'.", "wrong-gloo-ifname"),
     S("gloo-fallback", "hint", "Unable to resolve hostname to a (local) address", "",
       "gloo could not bind this PC's name, and fell back to loopback.",
       "gloo-advertises-loopback port-range-exhausted"),
-    S("gloo-closed", "echo", "Connection closed by peer", "", "A gloo peer closed its connection.", _GONE),
+    S("gloo-closed", "echo", "Connection closed by peer [", "Connection closed by peer", "A gloo peer closed its connection.", _GONE),
     S("gloo-read", "echo", "pair.cc:] Read error", r"Read error \[", "A gloo peer's connection broke.", _GONE),
     S("gloo-write", "echo", "pair.cc:] writev [", r"writev \[", "A gloo peer's connection broke.", _GONE),
     S("gloo-stall", "echo", "operation to complete", r"Timed out waiting \d+ms for \w+ operation to complete",
@@ -209,6 +209,7 @@ _OTHERS = (
     S("node", "marker", "due to an error of type", r"The node '(?P<name>[\w-]{1,63}?)(\.[\w.-]*?)?_\d+_\d+'"),
     S("nccl-pc", "marker", "NCCL WARN", r"(?P<name>[A-Za-z][\w-]{0,62}):\d+:\d+ \[\d+\] \S+ NCCL WARN"),
     S("abort", "marker", "terminate called"),
+    S("thrown", "marker", "terminate called after throwing"),
     S("fault", "marker", "Segmentation fault"),
     S("wrapped", "marker", "ChildFailedError"),
 

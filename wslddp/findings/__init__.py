@@ -10,7 +10,11 @@ from wslddp.text import one_line
 
 # In order of likelihood as the cause of everything after it.
 CATALOGUE: dict[str, Kind] = {**remote.KINDS, **setup.KINDS, **network.KINDS, **job.KINDS, **setup.REMARKS}
-_RANK = {code: rank for rank, code in enumerate({**CATALOGUE, **logs.KINDS})}
+_LOG_ONLY = [code for code in logs.KINDS if code not in CATALOGUE]
+_RANK = {
+    code: rank
+    for rank, code in enumerate([*remote.KINDS, *setup.KINDS, *network.KINDS, *_LOG_ONLY, *job.KINDS, *setup.REMARKS])
+}
 _SEVERITIES = ("error", "warning", "info")
 
 

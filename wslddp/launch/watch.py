@@ -1,7 +1,6 @@
 """Watch a running job on every PC: when one fails, stop the rest, and find out which failed first."""
 
 import asyncio
-import io
 import re
 import signal
 from collections.abc import Callable, Mapping, Sequence
@@ -108,9 +107,9 @@ class Watch:
 
     def _explain(self, failed: Mapping[str, End]) -> list[Finding]:
         from wslddp.explain.diagnosis import diagnose, first_failure
-        from wslddp.explain.scan import scan
+        from wslddp.explain.scan import scan_text
 
-        logs = [(self._label(each), scan(io.BytesIO(f"{end.output}\n.".encode()))) for each, end in failed.items()]
+        logs = [(self._label(each), scan_text(end.output)) for each, end in failed.items()]
         first = first_failure(logs)
         status = next(end.status for each, end in failed.items() if self._label(each) == first)
         causes = [item for item in diagnose(logs, named=True) if item.code != "healthy"]

@@ -135,6 +135,8 @@ class Meeting:
 
     async def _dial(self, search: Search, address: str, port: int) -> None:
         call = Call(address, port)
+        # A silent port takes seconds to give up on, and the user is told sooner.
+        asyncio.get_running_loop().call_later(1, lambda: search.outcomes.setdefault((address, port), call.outcome))
         try:
             await call.dial(connect_within=1.5, greet_within=4)
             search.outcomes[address, port] = call.outcome

@@ -47,6 +47,10 @@ def be_torchrun(request: dict[str, Any]) -> NoReturn:
 
         for name, value in request["env"].items():
             os.environ[name] = value
+        if request["hurry"]:  # c10d rendezvous sleeps for a second between two looks at its store
+            from torch.distributed.elastic.rendezvous import dynamic_rendezvous
+
+            dynamic_rendezvous._delay = lambda seconds: time.sleep(0.02)
         sys.argv = ["torchrun", *request["arguments"]]
         torch.distributed.run.main()
         status = 0

@@ -66,14 +66,14 @@ def is_listening(port: int) -> bool:
 
 
 class Launcher:
-    def __init__(self, python: str, env: Mapping[str, str]) -> None:
-        self._python, self._env = python, env
+    def __init__(self, python: str, env: Mapping[str, str], *, hurry: bool = False) -> None:
+        """With `hurry`, a rendezvous is polled more often than torchrun would."""
+        self._python, self._env, self._hurry = python, env, hurry
         self._process: asyncio.subprocess.Process | None = None
         self._output = bytearray()
         self._errors = -1
         self._busy = False
         self._echo: Callable[[bytes], object] | None = None
-        self.wrote = asyncio.Event()
 
     @property
     def output(self) -> str:
@@ -115,7 +115,6 @@ class Launcher:
             return False
         self._output += data
         del self._output[:-_KEPT_OUTPUT]
-        self.wrote.set()
         if self._echo:
             self._echo(data)
         return True
@@ -152,7 +151,7 @@ class Launcher:
         log.info("running %s", shlex.join(["torchrun", *arguments]))
         self._output.clear()
         self._busy = True
-        self._send({"arguments": list(arguments), "env": dict(env)})
+        self._send({"arguments": list(arguments), "env": dict(env), "hurry": self._hurry})
 
         async def status() -> int:
             answer = await self._answer()

@@ -14,7 +14,7 @@ from wslddp.verify import absence
 from wslddp.verify.survey import Survey
 
 _INSTRUCT_AFTER = 1
-_REPORT_AFTER = 2.2
+_REPORT_AFTER = 1.3
 _LEFT = {"interrupted": "it was interrupted", "done": "its command ended"}
 
 

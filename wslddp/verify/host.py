@@ -106,6 +106,11 @@ class ThisPc:
         return [address for address in dict.fromkeys(found) if "." in address and not self.is_own(address)][:4]
 
     @property
+    def knows_its_address(self) -> bool:
+        """Without asking Windows."""
+        return not self.behind_nat or bool(self.state.linux.own_address)
+
+    @property
     def examining(self) -> bool:
         return self._examination is not None
 

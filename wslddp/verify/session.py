@@ -93,7 +93,7 @@ class Session:
         try:
             if wishes.python:
                 env = {name: value for name, value in os.environ.items() if not name.startswith("PET_")}
-                launcher = Launcher(wishes.python, env)
+                launcher = Launcher(wishes.python, env, hurry=True)
                 await launcher.start(_verbose())
                 self._host.examine()  # torch takes as long to import
             gathering = Gathering(

@@ -22,13 +22,13 @@ from wslddp.verify import (
     judge_names,
     judge_path,
     judge_ports,
-    probes,
     ray,
     reports,
 )
 from wslddp.verify.host import ThisPc, plain_name
 from wslddp.verify.interfaces import GLOO, NCCL
-from wslddp.verify.reports import Profile, Sighting, Sightings, Transfer, Verdict
+from wslddp.verify.observer import Observer
+from wslddp.verify.reports import Profile, Sighting, Sightings, Verdict
 from wslddp.verify.situation import Other, Situation
 from wslddp.windows import power
 
@@ -60,6 +60,7 @@ class Survey:
     ) -> None:
         self.host, self.launching = host, command == "run"
         self.meeting = Meeting(host, command, host.peers)
+        self._observer = Observer(self.meeting, host, briefly=self.launching)
         settings, stored = host.state.settings, host.state.journal
         self.meeting_ports = rendezvous_ports((*typed_ports, *settings.ports))
         usual = stored.target.ports if stored else self.meeting_ports
@@ -88,8 +89,8 @@ class Survey:
     ) -> None:
         """`ports` are the peers', where they differ from ours."""
         host = self.host
-        if host.behind_nat and not host.state.linux.own_address:
-            host.examine()  # only Windows knows our address
+        if not host.knows_its_address:
+            host.examine()
 
         def tick(waited: float) -> None:
             if waited > _ASK_WINDOWS_AFTER:
@@ -107,15 +108,8 @@ class Survey:
         addresses = meeting.members[member].greeting.addresses if len(twins) > 1 and self.host.pc else ()
         return f"{name} ({addresses[0]})" if addresses else name
 
-    def _known_addresses(self, member: str) -> list[str]:
-        """Those where the PC has greeted us, and those that it has called from. Behind NAT that is only the gateway."""
-        search = self.meeting.search_for(member)
-        links = [] if self.host.behind_nat else self.meeting.board.links.get(member, [])
-        dialled = [address for (address, _), outcome in search.outcomes.items() if outcome == "ok"]
-        return list(dict.fromkeys([*dialled, *(link.remote_address for link in links if link.remote_address)]))
-
     def lan(self) -> Adapter | None:
-        known = [address for member in self.meeting.others for address in self._known_addresses(member)]
+        known = [address for member in self.meeting.others for address in self._observer.known_addresses(member)]
         return self.host.lan(known or [address for peer in self.host.peers for address in self.host.locate(peer)])
 
     def interface(self) -> str:
@@ -186,8 +180,6 @@ class Survey:
 
     async def _profile(self) -> Profile:
         host = self.host
-        if host.examining:
-            await host.examine()
         host.resolver.ask_own_name()
         if not self.launching:
             await host.resolver.settle()
@@ -209,67 +201,6 @@ class Survey:
             ray.token_proof(self.meeting.members) if self._for_ray else "",
         )
 
-    def _round_trip(self, member: str) -> float:
-        return min(
-            (link.round_trip for link in self.meeting.board.links.get(member, ()) if link.round_trip < 9), default=0
-        )
-
-    async def _reaches(self, member: str, address: str, ports: tuple[int, ...]) -> bool:
-        """Test an address that we have only on the peer's word: on one port, and only if it is on-link."""
-        if self.host.is_own(address) or not any(adapter.on_link(address) for adapter in self.host.lan_adapters):
-            return False
-        return "ok" in (await probes.knock(address, ports[:1], member, self._round_trip(member))).values()
-
-    async def _sight(self, member: str, profile: Profile) -> Sighting:
-        known = self._known_addresses(member)
-        named = [*known, *self.host.locate(self.meeting.search_for(member).peer)]
-        address, ports = profile.address, (*profile.ports, *profile.ray_ports)
-        # Each PC takes a share of the samples, so that more PCs do not mean more than that many more calls.
-        callers = [other for other in self.meeting.members if other != member]
-        samples = profile.samples[callers.index(self.meeting.id) :: len(callers)]
-        if address not in named:
-            on_link = any(adapter.on_link(address or "") for adapter in self.host.lan_adapters)
-            if known or not address or not on_link or self.host.is_own(address):
-                proven = address and await self._reaches(member, address, (*ports, *samples))
-                address = address if proven else next(iter(named), None)
-            elif not await self._reaches(member, address, (*ports, *samples)):
-                ports, samples = ports[:1], ()
-        if address is None:
-            return Sighting(None, {})
-        outcomes, *adverts = await asyncio.gather(
-            probes.knock(address, (*ports, *samples), member, self._round_trip(member)),
-            *(self._reaches(member, advert, samples) for advert in profile.adverts),
-        )
-        assert isinstance(outcomes, dict)
-        reached = [advert for advert, ok in zip(profile.adverts, adverts, strict=True) if ok or advert in known]
-        return Sighting(
-            address, {port: each for port, each in outcomes.items() if each != "ok"}, samples, tuple(reached)
-        )
-
-    async def _fetch(self, member: str, sighting: Sighting, profiles: Mapping[str, Profile]) -> Transfer | None:
-        working = [port for port in (*sighting.samples, *profiles[member].ports) if port not in sighting.failures]
-        if not (working and sighting.address):
-            return None
-        share, round_trip = len(profiles) - 1, self._round_trip(member)
-        seconds, least = (0.01, 1 << 18) if self.launching else (max(0.15 / share, 8 * round_trip), (4 << 20) // share)
-        request = self.meeting.stream_request()
-        transfer = await probes.fetch(sighting.address, working[0], request, seconds, least, round_trip)
-        speeds = profiles[member].speed, profiles[self.meeting.id].speed
-        if transfer and not self.launching and judge_path.is_slow(transfer, *speeds):  # or we were busy just then
-            again = await probes.fetch(sighting.address, working[0], request, 0.6, 0, round_trip)
-            return again if again and again.rate > transfer.rate else transfer
-        return transfer
-
-    async def _sightings(self, profiles: Mapping[str, Profile]) -> Sightings:
-        # Starting after ourselves, so that at any time each PC sends to one and receives from one.
-        members = list(self.meeting.members)
-        order = (members * 2)[members.index(self.meeting.id) + 1 :][: len(members) - 1]
-        found = dict(zip(order, await asyncio.gather(*(self._sight(m, profiles[m]) for m in order)), strict=True))
-        for member, sighting in found.items():
-            transfer = await self._fetch(member, sighting, profiles)
-            found[member] = Sighting(sighting.address, sighting.failures, sighting.samples, sighting.reached, transfer)
-        return Sightings(found)
-
     def _others(self, result: Result) -> tuple[Other, ...]:
         meeting, nothing = self.meeting, Sighting(None, {})
         return tuple(
@@ -277,7 +208,11 @@ class Survey:
                 meeting.name_of(member),
                 meeting.search_for(member).peer,
                 meeting.rosters[member].calls[meeting.id],
-                (*meeting.members[member].greeting.addresses, *self._known_addresses(member), profile.address or ""),
+                (
+                    *meeting.members[member].greeting.addresses,
+                    *self._observer.known_addresses(member),
+                    profile.address or "",
+                ),
                 profile,
                 result.sightings[member].get(meeting.id, nothing),
                 result.sightings[meeting.id][member],
@@ -286,25 +221,32 @@ class Survey:
             if member != meeting.id
         )
 
-    async def _round(self, number: int, remarks: "asyncio.Future[list[Finding]]") -> tuple[Result, bool]:
-        """Also gives whether a PC has changed meanwhile."""
-        meeting, host, board = self.meeting, self.host, self.meeting.board
-        board.post(f"profile-{number}", await self._profile())
-        examined = host.examining
-        profiles = await board.gather(f"profile-{number}", Profile, meeting.members, _VERDICT_WITHIN)
-        result = Result(dict(sorted(profiles.items(), key=lambda item: item[1].address or "~")))
+    async def _look_names_up(self, profiles: Mapping[str, Profile]) -> None:
+        meeting, host = self.meeting, self.host
         if host.pc and not self.launching:
             called = [meeting.rosters[member].calls[meeting.id] for member in meeting.others]
             names = [*(peer.name for peer in host.peers), *(profiles[m].full_name for m in meeting.others), *called]
-            addresses = [address for member in meeting.others for address in self._known_addresses(member)]
+            addresses = [address for member in meeting.others for address in self._observer.known_addresses(member)]
             host.resolver.ask([name for name in names if name and not within(name, "0.0.0.0/0")], addresses)
-        board.post(f"sightings-{number}", await self._sightings(profiles))
+            await host.resolver.settle()
+
+    async def _round(self, number: int, remarks: "asyncio.Future[list[Finding]]") -> tuple[Result, bool]:
+        """Also gives whether a PC has changed meanwhile."""
+        meeting, host, board = self.meeting, self.host, self.meeting.board
+        if not host.knows_its_address:
+            await host.examine()
+        examined = host.examining and host.examine().done()
+        board.post(f"profile-{number}", await self._profile())
+        profiles = await board.gather(f"profile-{number}", Profile, meeting.members, _VERDICT_WITHIN)
+        result = Result(dict(sorted(profiles.items(), key=lambda item: item[1].address or "~")))
+        lookups = asyncio.ensure_future(self._look_names_up(profiles))
+        board.post(f"sightings-{number}", await self._observer.sightings(profiles))
         posted = await board.gather(f"sightings-{number}", Sightings, meeting.members)
         result.sightings = {member: sightings.of for member, sightings in posted.items()}
-        if not self.launching:
-            await host.resolver.settle()
+        await lookups
         own = self.judge(self._others(result))
-        if not examined and (own or any(sighting.failures for sighting in result.sightings[meeting.id].values())):
+        failures = any(sighting.failures for sighting in result.sightings[meeting.id].values())
+        if not examined and (own or failures or host.examining):
             await host.examine()
             own = self.judge(self._others(result))
         own += await remarks

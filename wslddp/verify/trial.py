@@ -9,13 +9,13 @@ from typing import Literal
 
 from wslddp.findings import Finding, finding
 from wslddp.peers.messages import Amount, Message, Text
-from wslddp.text import one_line
 from wslddp.torchrun import rendezvous
 from wslddp.torchrun.process import COLLECTIVE, Launcher
 from wslddp.verify.survey import Result, Survey
 
 _WITHIN = {"gloo": 12, "nccl": 60}
 _OUTCOMES = {"crashed": "crashes", "hung": "hangs"}
+_VAGUE = ("healthy", "unknown", "python-error", "worker-crashed", "job-stopped", "peer-died", "ranks-diverged")
 # torchrun forks its worker, which saves importing torch again.
 _WORKER = ["--nproc-per-node", "1", "--start-method", "fork", "--monitor-interval", "0.1", "--run-path", COLLECTIVE]
 
@@ -35,9 +35,11 @@ class Outcome:
 
 
 def last_words(output: str) -> str:
-    """The first error in torchrun's output, which wraps it in several more."""
-    line = re.search(r"NCCL WARN .*|^\W*(\[rank\d+\]: )?[\w.]*(Error|Exception): .*|terminated with .*", output, re.M)
-    return one_line(line[0]) if line else ""
+    """The line that explain would rely on, which with NCCL is often one of its own debug lines."""
+    from wslddp.explain.diagnosis import diagnose
+    from wslddp.explain.scan import scan_text
+
+    return diagnose([("", scan_text(output))])[0].evidence
 
 
 class Trial:
@@ -47,6 +49,8 @@ class Trial:
         self._env = {"NCCL_DEBUG": "INFO", "OMP_NUM_THREADS": "1"}
         if survey.host.pc is None:  # lets two ranks share a GPU
             self._env["NCCL_HOSTID"] = self._meeting.id
+        if survey.host.resolver.silent:  # that is reported already, and torch need not wait for it again
+            self._env["RES_OPTIONS"] = "attempts:0"
         rates = [s.transfer.rate for seen in result.sightings.values() for s in seen.values() if s.transfer]
         self._size = int(min(max(0.1 * min(rates, default=0), 1 << 18), 32 << 20)) // 4 * 4
 
@@ -79,6 +83,14 @@ class Trial:
         await status
         return attempts
 
+    def _causes(self, attempts: Mapping[str, Attempt]) -> list[Finding]:
+        """What the PCs' own words say, where that is more than that something failed."""
+        from wslddp.explain.diagnosis import diagnose
+        from wslddp.explain.scan import scan_text
+
+        logs = [(self._survey.label(member), scan_text(each.last_words)) for member, each in attempts.items()]
+        return [item for item in diagnose(logs, named=True)[:1] if item.code not in _VAGUE]
+
     def _failures(self, code: str, attempts: Mapping[str, Attempt]) -> list[Finding]:
         return [
             finding(code, self._survey.label(member), outcome=_OUTCOMES[each.outcome], evidence=each.last_words)
@@ -105,6 +117,7 @@ class Trial:
                     "alone", ["--master-addr", "127.0.0.1", "--master-port", str(own_port)], None
                 )
                 if failures := self._failures("collective-fails-alone", alone):
-                    return Outcome(failures)
+                    return Outcome(self._causes(alone) + failures)
             failures = self._failures("c10d-failed" if way == "c10d" else "collective-failed", attempts)
-        return Outcome(failures or [finding("collective-failed", self._survey.host.name, outcome="was stopped")])
+        failures = failures or [finding("collective-failed", self._survey.host.name, outcome="was stopped")]
+        return Outcome(self._causes(attempts) + failures)

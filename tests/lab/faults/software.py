@@ -26,6 +26,10 @@ class Patcher:
 
 sys.meta_path.insert(0, Patcher())
 """
+_GPU = (
+    "torch.cuda.is_available = torch.cuda.device_count = lambda: int(os.environ.get('CUDA_VISIBLE_DEVICES') != ''); "
+    "torch.distributed.is_nccl_available = lambda: True"
+)
 
 
 def _customise(pc, text):
@@ -61,9 +65,13 @@ def foreign_python(pc, platform="darwin"):
 
 def gpu(pc):
     """torch says that it has a GPU and NCCL, unless CUDA_VISIBLE_DEVICES is empty."""
-    seen = "lambda: int(os.environ.get('CUDA_VISIBLE_DEVICES') != '')"
-    nccl = "torch.distributed.is_nccl_available = lambda: True"
-    _patch(pc, f"torch.cuda.is_available = torch.cuda.device_count = {seen}; {nccl}")
+    _patch(pc, _GPU)
+
+
+def nccl_fails(pc):
+    """torch says that it has a GPU, and starting on it fails with a message of NCCL's."""
+    said = "print('pc:7:7 [0] include/alloc.h:102 NCCL WARN Cuda failure 999', flush=True)"
+    _patch(pc, f"{_GPU}; torch.cuda.set_device = lambda _: ({said}, os._exit(1))")
 
 
 def collective_crashes(pc):
