@@ -75,7 +75,7 @@ def explain():
     words = ["".join(chance.choices(string.ascii_letters, k=chance.randint(2, 9))) for _ in range(5000)]
     fillers = {
         "training lines": "".join(
-            f"[rank0]: 2026-01-02 03:04:05 INFO epoch {n // 99} step {n} loss {chance.random():.6f} lr 0.0003 tokens/s {n * 7}\n"
+            f"[rank0]: 2026-01-02 03:04:05 INFO epoch {n // 99} step {n} loss {chance.random():.6f} tokens/s {n * 7}\n"
             for n in range(10000)
         ),
         "random words": "".join(" ".join(chance.choices(words, k=14)) + "\n" for _ in range(10000)),
@@ -89,7 +89,8 @@ def explain():
             path.write_text(half + failure + half)
 
         def read():
-            assert "[random-port-blocked]" in (done := python("-c", WITH_PEAK, "explain", path)).stdout, done
+            done = python("-c", WITH_PEAK, "explain", path)
+            assert "[random-port-blocked]" in done.stdout, done
             return done
 
         for name, filler in fillers.items():

@@ -58,4 +58,5 @@ def main() -> None:
         commands = {command.callback.__name__ for command in app.registered_commands if command.callback}
         command = next((word for word in arguments if word in commands), "")
         reason = getattr(error, "format_message", error.__str__)()
+        reason += "" if reason.endswith((".", "?")) else "."
         sys.exit(Screen(command, "--json" in arguments).fail(Problem("bad-usage", reason=reason)))

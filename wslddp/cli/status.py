@@ -1,9 +1,18 @@
 """wslddp status"""
 
+from typing import Annotated
+
+import typer
+
 from wslddp.cli import options
 
 
-def status(remote: options.Remotes = None, distro: options.Distro = "", json: options.Json = False) -> None:
+def status(
+    remote: options.Remotes = None,
+    distro: options.Distro = "",
+    report: Annotated[bool, typer.Option("--report", help="Print a page to paste into a bug report.")] = False,
+    json: options.Json = False,
+) -> None:
     """Show this PC's set-up, and whether it is intact.
 
     Changes nothing and needs no administrator rights.
@@ -17,6 +26,13 @@ def status(remote: options.Remotes = None, distro: options.Distro = "", json: op
 
     with reporting("status", json) as screen:
         pc = this_pc(distro)
+        if report:
+            from wslddp.setup.report import page
+
+            screen.fields["report"] = text = page(pc)
+            if not json:
+                screen.verbatim(text)
+            screen.finish([])
         if several := group.commands(screen, pc, remote, distro):
             several.status()
         screen.progress("Reading this PC...")

@@ -26,9 +26,12 @@ class Observer:
             (link.round_trip for link in self._meeting.board.links.get(member, ()) if link.round_trip < 9), default=0
         )
 
+    def _is_on_link(self, address: str) -> bool:
+        return not self._host.is_own(address) and any(each.on_link(address) for each in self._host.lan_adapters)
+
     async def _reaches(self, member: str, address: str, ports: tuple[int, ...]) -> bool:
         """Test an address that we have only on the peer's word: on one port, and only if it is on-link."""
-        if self._host.is_own(address) or not any(adapter.on_link(address) for adapter in self._host.lan_adapters):
+        if not self._is_on_link(address):
             return False
         return "ok" in (await probes.knock(address, ports[:1], member, self._round_trip(member))).values()
 
@@ -36,27 +39,22 @@ class Observer:
         known = self.known_addresses(member)
         named = [*known, *self._host.locate(self._meeting.search_for(member).peer)]
         address, ports = profile.address, (*profile.ports, *profile.ray_ports)
-        # Each PC takes a share of the samples, so that more PCs do not mean more than that many more calls.
+        # Each PC takes a share of the samples, so that a PC gets as many calls from seven peers as from one.
         callers = [other for other in self._meeting.members if other != member]
         samples = profile.samples[callers.index(self._meeting.id) :: len(callers)]
-        if address not in named:
-            on_link = any(adapter.on_link(address or "") for adapter in self._host.lan_adapters)
-            if known or not address or not on_link or self._host.is_own(address):
-                proven = address and await self._reaches(member, address, (*ports, *samples))
-                address = address if proven else next(iter(named), None)
-            elif not await self._reaches(member, address, (*ports, *samples)):
-                ports, samples = ports[:1], ()
+        if address not in named and not (address and await self._reaches(member, address, (*ports, *samples))):
+            if not known and address and self._is_on_link(address):
+                ports, samples = ports[:1], ()  # it called us, and this is all that we have to call it back at
+            else:
+                address = next(iter(named), None)
         if address is None:
             return Sighting(None, {})
-        outcomes, *adverts = await asyncio.gather(
+        outcomes, answered = await asyncio.gather(
             probes.knock(address, (*ports, *samples), member, self._round_trip(member)),
-            *(self._reaches(member, advert, samples) for advert in profile.adverts),
+            asyncio.gather(*(self._reaches(member, advert, samples) for advert in profile.adverts)),
         )
-        assert isinstance(outcomes, dict)
-        reached = [advert for advert, ok in zip(profile.adverts, adverts, strict=True) if ok or advert in known]
-        return Sighting(
-            address, {port: each for port, each in outcomes.items() if each != "ok"}, samples, tuple(reached)
-        )
+        reached = tuple(advert for advert, ok in zip(profile.adverts, answered, strict=True) if ok or advert in known)
+        return Sighting(address, {port: each for port, each in outcomes.items() if each != "ok"}, samples, reached)
 
     async def _fetch(self, member: str, sighting: Sighting, profiles: Mapping[str, Profile]) -> Transfer | None:
         working = [port for port in (*sighting.samples, *profiles[member].ports) if port not in sighting.failures]
