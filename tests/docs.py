@@ -1,0 +1,70 @@
+"""Makes the generated parts of the docs: `python -m tests.docs findings`, or `picture`."""
+
+import io
+import re
+import sys
+
+from tests.lab.api import ROOT, Lab
+from tests.lab.terminal import at_terminal
+from wslddp.findings import CATALOGUE, logs
+
+_INTRODUCTION = """# Findings
+
+Every finding has a stable code. Words in capitals stand for the values that wslddp fills in. The severity given here is
+the usual one: a fault that would stop only c10d rendezvous is a warning.
+
+This page is generated from `wslddp/findings/`.
+"""
+_SVG = """<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}">
+<style>
+.{unique_id}-matrix {{ font-family: monospace; font-size: {char_height}px; white-space: pre; }}
+.{unique_id}-title {{ font: bold 18px sans-serif; }}
+{styles}
+</style>
+<defs>{lines}</defs>
+{chrome}
+<g transform="translate({terminal_x}, {terminal_y})"><g class="{unique_id}-matrix">{matrix}</g></g>
+</svg>
+"""
+
+
+def _plain(template):
+    text = re.sub(r" \{port\}`", "`", template) if "`wslddp" in template else template
+    return re.sub(r"\{(\w+)\}", lambda match: match[1].upper(), text).replace("C:\\", "C:\\\\")
+
+
+def findings_page():
+    lines = [_INTRODUCTION]
+    for code in sorted(CATALOGUE | logs.KINDS):
+        lines.append(f"## {code}\n")
+        if kind := CATALOGUE.get(code):
+            lines.append(f"{kind.severity.capitalize()}: {_plain(kind.summary)}\n")
+            remedies = [_plain(kind.remedy)] if kind.remedy else []
+            remedies += [f"({way}) {_plain(remedy)}" for way, remedy in kind.ways.items()]
+            lines += ["".join(f"- {remedy}\n" for remedy in remedies)] if remedies else []
+        if kind := logs.KINDS.get(code):
+            summary = _plain(kind.summary.replace("{seen}", "").strip()) or "The log says so."
+            lines.append(f"From `explain` ({kind.severity}): {summary}\n")
+            lines += [f"- {_plain(kind.remedy)}\n"] if kind.remedy else []
+    return "\n".join(lines)
+
+
+def picture():
+    from rich.console import Console
+    from rich.text import Text
+
+    with Lab() as lab:
+        lab.up(TOWER="win10", LINK="win11")
+        lab.set_up(TOWER="--peer LINK", LINK="--peer TOWER")
+        lab.start("LINK", "wslddp verify").wait_for("Waiting")
+        status, shown = at_terminal(lab, "TOWER", "wslddp verify")
+    assert status == 0, shown
+    console = Console(record=True, width=80, file=io.StringIO())
+    console.print(Text.from_ansi(f"$ wslddp verify\n{shown.rstrip()}"))
+    return console.export_svg(title="TOWER", code_format=_SVG, unique_id="verify")
+
+
+if __name__ == "__main__":
+    makers = {"findings": ("findings.md", findings_page), "picture": ("verify.svg", picture)}
+    for name, make in [makers[word] for word in sys.argv[1:] or makers]:
+        (ROOT / "docs" / name).write_text(make())
