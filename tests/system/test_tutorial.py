@@ -1,0 +1,76 @@
+"""wslddp at a terminal of 80 columns: the tutorial's own commands, and the questions that a person is asked."""
+
+import re
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.lab.api import ROOT, TRAIN
+from tests.lab.terminal import at_terminal, without_colours
+
+BLOCKS = re.findall(r"(?:<!-- (.*) -->\n)?```console\n([^`]*(?:`[^`]+)*)```", (ROOT / "docs/tutorial.md").read_text())
+
+
+def outline(text):
+    """Which of two PCs gets rank 0 from c10d rendezvous is not fixed."""
+    return re.sub(r"\[\w+, rank \d", "[rank", text)
+
+
+def type_in(lab, block):
+    """Run a block's commands side by side. Each must show the lines that the tutorial gives below it."""
+    steps = re.findall(r"^(\w+)\$ (.*)\n((?:(?!\w+\$ ).*\n)*)", block, re.MULTILINE)
+    answers = re.findall(r"\[y/N\] (\w+)", block)
+    with ThreadPoolExecutor() as pool:
+        results = list(pool.map(lambda step: at_terminal(lab, step[0], step[1], answers), steps))
+    everything = without_colours("\n".join(shown for _, shown in results))
+    for (_, command, promised), (status, shown) in zip(steps, results, strict=True):
+        assert status == 0 or "Restart WSL now?" in block, shown
+        for line in promised.splitlines():
+            where = everything if ", rank " in line else without_colours(shown)
+            assert outline(line.removesuffix("...")) in outline(where), shown
+        if command.startswith("wslddp") and "train.py" not in command:
+            assert [line for line in without_colours(shown).splitlines() if len(line) > 80] == []
+    return everything
+
+
+@pytest.mark.parametrize("kind", ["win10", "win11"])
+def test_the_tutorial(lab, kind):
+    lab.up(TOWER=kind, LINK=kind)
+    shutil.copy(TRAIN, lab.cwd)
+    fingerprints = []
+    for note, block in BLOCKS:
+        if note == "reboot":
+            for name in ("TOWER", "LINK"):
+                lab.command("reboot", name, "--new-address")
+        if not note.startswith("on ") or note == f"on {kind}":
+            fingerprints += filter(None, [re.findall(r"weights ([0-9a-f]{16})", type_in(lab, block))])
+    assert [(len(found), len(set(found))) for found in fingerprints] == [(2, 1), (2, 1)]
+    assert lab.run("TOWER", "wslddp status --json").codes == ["not-set-up"]
+
+
+def test_bare_setup_asks_for_the_peers(tower):
+    status, shown = at_terminal(tower, "TOWER", "wslddp setup", ["LINK;x", "LINK", "y"])
+    assert (status, shown.count("Which other PCs take part?")) == (0, 2), shown
+    assert "    wslddp setup --peer TOWER\n" in shown
+
+
+def test_colours_are_for_terminals_and_can_be_switched_off(pair):
+    command = "wslddp verify --quick --timeout 1 --peer BETA"
+    assert "\x1b[" in at_terminal(pair, "ALPHA", command)[1]
+    assert "\x1b" not in at_terminal(pair, "ALPHA", f"NO_COLOR=1 {command}")[1]
+    assert not re.search("[\x1b\r]", pair.run("ALPHA", command).stdout)
+
+
+def test_a_password_comes_from_the_keyring_or_a_prompt(lab):
+    lab.up(SEAT="linux", TEN="win10")
+    lab.fault("TEN", "winrm")
+    account = f"student@{lab.address('TEN')}"
+    command = f"wslddp setup --dry-run --remote winrm://{account}"
+    status, shown = at_terminal(lab, "SEAT", command, ["correct horse"])
+    assert (status, shown.count(f"password for {account}"), "horse" in shown) == (0, 1, False), shown
+
+    stored = {("wslddp", account): "correct horse"}
+    (lab.cwd / "keyring.py").write_text(f"def get_password(*key):\n    return {stored}[key]\n")
+    status, shown = at_terminal(lab, "SEAT", f"PYTHONPATH=. {command}")
+    assert (status, "password" in shown) == (0, False), shown
