@@ -15,7 +15,7 @@ the usual one: a fault that would stop only c10d rendezvous is a warning.
 
 This page is generated from `wslddp/findings/`.
 """
-_SVG = """<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}">
+_SVG = """<svg xmlns="http://www.w3.org/2000/svg" xml:space="preserve" viewBox="0 0 {width} {height}">
 <style>
 .{unique_id}-matrix {{ font-family: monospace; font-size: {char_height}px; white-space: pre; }}
 .{unique_id}-title {{ font: bold 18px sans-serif; }}

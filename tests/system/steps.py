@@ -4,6 +4,8 @@ import re
 import shlex
 import time
 
+import pytest
+
 PAIR = ("ALPHA", "BETA")
 SETUP = "wslddp setup --peer LINK --yes --json"
 UNDO = "wslddp undo --yes --json"
@@ -22,6 +24,11 @@ while True:
     with server.accept()[0] as caller:
         caller.send(b"hello")
 """
+
+
+def heavy(*values):
+    """A case that runs only under `tests/run --all`."""
+    return pytest.param(*values, marks=pytest.mark.heavy)
 
 
 def serve(lab, name, address="", port=0):

@@ -64,6 +64,7 @@ def test_policy_is_reported(tower, fault, code, status):
     assert (done.codes[0], done.status) == (code, status)
 
 
+@pytest.mark.heavy
 def test_blocks_are_named_and_their_remedies_work(tower):
     tower.set_up(TOWER="--peer LINK", LINK="--peer TOWER")
     for fault, code in (("firewall=blocks-all", "firewall-blocks-all"), ("block-rule", "firewall-block-rule")):

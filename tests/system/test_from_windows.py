@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from tests.lab.api import ROOT
-from tests.system.steps import SETUP, UNDO, agreed, eventually, reaches, serve
+from tests.system.steps import SETUP, UNDO, agreed, eventually, heavy, reaches, serve
 
 
 def test_every_command_works_from_powershell(lab):
@@ -34,8 +34,8 @@ def test_verify_hands_over_to_the_distro(tower):
     "faults",
     [
         ["language=de", "user-name=Jürgen O'Neil $(x); &", "uac=other-admin", "scripts-forbidden"],
-        ["language=zh", "user-name=王小明", "firewall=unreadable", "wsl-conf=automount.root=/mnt/windows/"],
-        ["wsl-conf=interop.appendWindowsPath=false", "wsl-conf=network.hostname=gpu-box"],
+        heavy(["language=zh", "user-name=王小明", "firewall=unreadable", "wsl-conf=automount.root=/mnt/windows/"]),
+        heavy(["wsl-conf=interop.appendWindowsPath=false", "wsl-conf=network.hostname=gpu-box"]),
     ],
 )
 def test_odd_windows(tower, faults):
@@ -72,7 +72,8 @@ def test_the_module_works_alone(tower):
     assert tower.state("TOWER")["rules"][-1]["name"] == "wslddp"
 
 
-@pytest.mark.parametrize("kinds", [("win10",), pytest.param(("win10", "win11"), marks=pytest.mark.heavy)])
+@pytest.mark.heavy
+@pytest.mark.parametrize("kinds", [("win10",), ("win10", "win11")])
 def test_the_acceptance_script(lab, kinds):
     names = ["TOWER", "LINK"][: len(kinds)]
     lab.up(**dict(zip(names, kinds, strict=True)))

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.system.steps import SETUP, UNDO, agreed, eventually, first, follow, reaches, serve, verify
+from tests.system.steps import SETUP, UNDO, agreed, eventually, first, follow, heavy, reaches, serve, verify
 
 OTHER_COMMAND = '[boot]\\ncommand = "echo \\\\"ran; $0\\\\" >/run/mine" # my own\\n'
 
@@ -12,7 +12,7 @@ def assert_intact(lab, name="TOWER"):
     assert (done.status, done.codes) == (0, []), done
 
 
-@pytest.mark.parametrize("kind", ["win10", "win11"])
+@pytest.mark.parametrize("kind", [heavy("win10"), "win11"])
 def test_torchrun_works_after_restarts(lab, kind):
     lab.up(TOWER=kind, LINK=kind)
     lab.fault("TOWER", "uac=other-admin")
@@ -35,6 +35,7 @@ def test_a_second_setup_changes_nothing_and_few_powershells_start(tower):
     assert tower.state("TOWER") == state
 
 
+@pytest.mark.heavy
 def test_changed_settings_apply_only_the_difference(lab):
     lab.up(TOWER="win10", LINK="win10", BOX="linux")
     before = lab.state("TOWER")
@@ -91,6 +92,7 @@ def test_systemd_another_boot_command_and_own_hosts(tower):
     assert tower.state("TOWER") == before
 
 
+@pytest.mark.heavy
 def test_missing_programs_are_offered_and_docker_is_left_alone(tower):
     tower.fault("TOWER", "missing=nft", "missing=ip")
     declined = tower.run("TOWER", "wslddp setup --peer LINK --json", stdin="n\n")
@@ -105,6 +107,7 @@ def test_missing_programs_are_offered_and_docker_is_left_alone(tower):
     assert tower.state("TOWER") == before
 
 
+@pytest.mark.heavy
 def test_several_distros(tower):
     tower.fault("TOWER", "second-distro")
     tower.ok("TOWER", "wsl.exe -d Debian --exec true", on="windows")
@@ -116,7 +119,7 @@ def test_several_distros(tower):
     assert tower.state("TOWER") == before
 
 
-@pytest.mark.parametrize("instead", ["nat", "none"])
+@pytest.mark.parametrize("instead", ["nat", heavy("none")])
 def test_mirrored_mode_that_does_not_start(lab, instead):
     lab.up(TOWER="win11", LINK="win10")
     lab.fault("TOWER", f"mirrored-gives={instead}")
@@ -136,6 +139,7 @@ def test_mirrored_mode_that_does_not_start(lab, instead):
     assert lab.state("TOWER") == before
 
 
+@pytest.mark.heavy
 def test_switching_modes_leaves_nothing_of_the_old_one(lab):
     lab.up(TOWER="win11", LINK="win10")
     lab.set_up(TOWER="--peer LINK --mode nat")
@@ -150,7 +154,7 @@ def test_switching_modes_leaves_nothing_of_the_old_one(lab):
     assert lab.counts("TOWER")["uac"] == 3
 
 
-@pytest.mark.parametrize("kind", ["win10", "win11"])
+@pytest.mark.parametrize("kind", ["win10", heavy("win11")])
 def test_a_laptop_away_from_home(lab, kind):
     lab.up(TOWER=kind, LINK="linux")
     lab.set_up(TOWER="")  # admits the whole subnet, which is the widest that it gets

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.lab.api import ROOT, Lab
-from tests.system.steps import agreed, assert_one_job, first, follow
+from tests.system.steps import agreed, assert_one_job, first, follow, heavy
 
 JOBS = ROOT / "tests/jobs"
 LIBRARIES = f"PATH={ROOT}/.tools/launchers/bin:$PATH"
@@ -24,7 +24,7 @@ def on_both(lab, script):
     return results
 
 
-@pytest.mark.parametrize("path", ["", pytest.param(f"PATH={ROOT}/.tools/torch21/bin:$PATH", marks=pytest.mark.heavy)])
+@pytest.mark.parametrize("path", ["", heavy(f"PATH={ROOT}/.tools/torch21/bin:$PATH")])
 def test_torchrun(nat, path):
     assert_one_job(on_both(nat, f'eval "$(wslddp env)"; {path} torchrun {JOBS}/probe.py'))
     c10d = "--rdzv-backend c10d --rdzv-endpoint TOWER"
@@ -69,6 +69,7 @@ def ray_verdict(lab):
     return agreed(lab.together(**dict.fromkeys(("TOWER", "LINK"), "wslddp verify --quick --json --for ray")))
 
 
+@pytest.mark.heavy
 def test_verify_checks_the_ports_and_the_token_of_ray(tower):
     tower.set_up(TOWER="--peer LINK --for ray", LINK="--peer TOWER")
     assert tower.ok("LINK", "wslddp env --for ray --json").codes == ["ray-token", "ray-not-set-up"]

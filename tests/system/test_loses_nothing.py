@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.system.steps import SETUP, UNDO, reaches, serve
+from tests.system.steps import SETUP, UNDO, heavy, reaches, serve
 
 # Carries out the first changes of the real plan, which is the state that a kill after the last of them leaves.
 PARTLY = """
@@ -57,9 +57,7 @@ def test_killed_after_each_single_change(lab, kind, command, then):
         count += 1
 
 
-@pytest.mark.parametrize(
-    "after", [pytest.param(n, marks=[] if n == 500 else [pytest.mark.heavy]) for n in (0, 1, 2, 500, 1029, 1030)]
-)
+@pytest.mark.parametrize("after", [500, *map(heavy, (0, 1, 2, 1029, 1030))])
 def test_windows_fails_half_way(lab, after):
     before = lived_in(lab, "win10")
     lab.fault("TOWER", f"fail-change={after}")
@@ -71,7 +69,8 @@ def test_windows_fails_half_way(lab, after):
     assert lab.state("TOWER") == before
 
 
-@pytest.mark.parametrize("room", [pytest.param(n, marks=[] if n == 0 else [pytest.mark.heavy]) for n in (0, 60, 160)])
+@pytest.mark.heavy
+@pytest.mark.parametrize("room", [0, 60, 160])
 def test_the_disk_is_full(lab, room):
     before = lived_in(lab, "win10")
     lab.ok("TOWER", f"{SETUP} --dry-run")  # PowerShell writes its caches

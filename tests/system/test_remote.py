@@ -119,6 +119,7 @@ def test_each_way_that_ssh_fails(linux_seat):
     assert found() == ("remote-not-installed", "BOX")
 
 
+@pytest.mark.heavy
 def test_windows_openssh_with_powershell_as_its_shell(linux_seat):
     linux_seat.fault("TEN", "sshd=powershell")
     planned = linux_seat.ok("SEAT", "wslddp setup --dry-run --json --remote ssh://TEN")

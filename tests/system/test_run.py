@@ -7,7 +7,7 @@ import time
 import pytest
 
 from tests.lab.api import ROOT
-from tests.system.steps import PAIR, assert_one_job, eventually, first, leftovers
+from tests.system.steps import PAIR, assert_one_job, eventually, first, heavy, leftovers
 
 PROBE = str(ROOT / "tests/jobs/probe.py")
 TORCH_2_1 = f"--python {ROOT}/.tools/torch21/bin/python"
@@ -21,7 +21,7 @@ def ended(running):
     return [each.wait() for each in running]
 
 
-@pytest.mark.parametrize("python", ["", pytest.param(TORCH_2_1, marks=pytest.mark.heavy)])
+@pytest.mark.parametrize("python", ["", heavy(TORCH_2_1)])
 def test_behind_nat_after_a_bare_setup(tower, python):
     tower.set_up(TOWER="", LINK="")
     tower.fault("TOWER", "deaf-forwards")

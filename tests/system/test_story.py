@@ -80,6 +80,7 @@ def test_windows_10_windows_11_and_linux_together(lab):
     assert lab.state("BOX") == before
 
 
+@pytest.mark.heavy
 def test_bare_setup_is_enough_for_verify(tower):
     tower.set_up(TOWER="", LINK="")
     done = verify(tower, "TOWER", "LINK", options="")
@@ -88,6 +89,7 @@ def test_bare_setup_is_enough_for_verify(tower):
     assert "static" in done.json["checks"][-2]["detail"]
 
 
+@pytest.mark.heavy
 def test_the_line_for_the_other_pc_works(tower):
     said = tower.ok("TOWER", "wslddp setup --peer LINK --port 2424", stdin="y\n").stdout
     for_link, for_both = re.findall(r"^    (wslddp .*)$", said, re.MULTILINE)

@@ -8,6 +8,7 @@ import pytest
 
 from tests.lab.api import ROOT, TRAIN
 from tests.lab.terminal import at_terminal, without_colours
+from tests.system.steps import heavy
 
 BLOCKS = re.findall(r"(?:<!-- (.*) -->\n)?```console\n([^`]*(?:`[^`]+)*)```", (ROOT / "docs/tutorial.md").read_text())
 
@@ -34,7 +35,7 @@ def type_in(lab, block):
     return everything
 
 
-@pytest.mark.parametrize("kind", ["win10", "win11"])
+@pytest.mark.parametrize("kind", ["win10", heavy("win11")])
 def test_the_tutorial(lab, kind):
     lab.up(TOWER=kind, LINK=kind)
     shutil.copy(TRAIN, lab.cwd)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.system.steps import PAIR, agreed, first, follow, statuses, verify
+from tests.system.steps import PAIR, agreed, first, follow, heavy, statuses, verify
 
 
 def assert_mended(lab, done, options, typed=True, names=PAIR):
@@ -66,13 +66,13 @@ def test_a_bad_cable_is_felt_at_both_ends(pair, fault, code, typed):
     ("fault", "code"),
     [
         ("no-torch", "no-torch"),
-        ("no-gloo", "backend-missing"),
+        heavy("no-gloo", "backend-missing"),
         ("torch-version", "version-mismatch"),
-        ("foreign-python", "foreign-python"),
+        heavy("foreign-python", "foreign-python"),
         ("collective-crashes", "collective-fails-alone"),
-        ("collective-wrong", "collective-fails-alone"),
-        pytest.param("foreign-python=win32", "foreign-python", marks=pytest.mark.heavy),
-        pytest.param("collective-hangs", "collective-fails-alone", marks=pytest.mark.heavy),
+        heavy("collective-wrong", "collective-fails-alone"),
+        heavy("foreign-python=win32", "foreign-python"),
+        heavy("collective-hangs", "collective-fails-alone"),
     ],
 )
 def test_software_faults(pair, fault, code):
@@ -130,9 +130,9 @@ def test_a_name_that_two_pcs_resolve_differently(lab):
     ("faults", "code", "words"),
     [
         (["stale-forwards"], "relay-dead-backend", "172.31.9.9"),
-        (["own-name-nat"], "gloo-advertises-nat-address", "172.20.5.10"),
+        heavy(["own-name-nat"], "gloo-advertises-nat-address", "172.20.5.10"),
         ([], "random-port-blocked", "32768-60999, and Windows forwards none"),
-        (["hand-made-range", "port-range=21000-21255"], "random-port-blocked", "forwards 20000-20255 instead"),
+        heavy(["hand-made-range", "port-range=21000-21255"], "random-port-blocked", "forwards 20000-20255 instead"),
     ],
 )
 def test_a_set_up_made_by_hand(lab, faults, code, words):

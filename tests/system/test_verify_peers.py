@@ -7,7 +7,7 @@ import time
 import pytest
 
 from tests.lab.api import TRAIN
-from tests.system.steps import PAIR, agreed, first, leftovers, verify
+from tests.system.steps import PAIR, agreed, first, heavy, leftovers, verify
 
 ALPHA, BETA = "wslddp verify --json --quick --peer BETA", "wslddp verify --json --quick --peer ALPHA"
 JUNK = r"""
@@ -53,7 +53,7 @@ def test_alone_it_checks_its_own_side_and_says_what_to_type(tower):
     assert "\r" not in done.stdout
 
 
-@pytest.mark.parametrize("late", [3, pytest.param(62, marks=pytest.mark.heavy)])
+@pytest.mark.parametrize("late", [3, heavy(62)])
 def test_junk_and_a_late_peer(pair, late):
     pair.up(EVE="linux")
     waiting = pair.start("ALPHA", ALPHA)

@@ -1,6 +1,6 @@
 """setup, status, refresh and undo on several PCs at once, with the same facts, plans and journals as on one."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NoReturn
@@ -49,7 +49,7 @@ class GroupCommands:
         self._group.each("reading", read)
         self._group.refuse_twins()
 
-    def _finish(self, fine: Any, last_word: str = "") -> NoReturn:
+    def _finish(self, fine: Callable[[Member], str], last_word: str = "") -> NoReturn:
         self._group.release()
         raise typer.Exit(group_screen.conclude(self._screen, self._group, fine, last_word))
 

@@ -68,8 +68,10 @@ class VerifyScreen:
         if transfers and not one_pc and (steps or len(labels) > 2):
             self._show_links(report)
         if steps and not one_pc:
-            times = "; ".join(f"{step.model}, {duration(step.seconds)}" for step in steps)
-            self.say(f"Synchronising gradients takes, each step: {times}.")
+            self.say()
+            self.say("Time to synchronise the gradients, at each training step:")
+            for step in steps:
+                self.verbatim(f"{step.model:<{max(map(len, models))}}  {duration(step.seconds)}", 2)
         self._screen.fields |= {
             "checks": [asdict(each) for each in report.checks],
             "pcs": [

@@ -88,7 +88,7 @@ def page(pc: Pc) -> str:
         tables |= {"Network": list(_network(state)), "wslddp's rules": list(_rules(state))} if state else {}
     tables["Findings"] = [(f"{item.severity}: {item.code}", item.summary) for item in ordered(findings)]
     words = sorted(map(re.escape, _private_words(state)), key=len, reverse=True)
-    private = re.compile(rf"(?<!\w)({'|'.join(words) or '(?!)'})(?!\w)", re.IGNORECASE)
+    private = re.compile(rf"(?<!\w)({'|'.join(words) or '(?!)'})(?!\w)")
     lines = ["# wslddp report"]
     for title, rows in tables.items():
         lines += ["", f"## {title}", "", "| | |", "|---|---|"]

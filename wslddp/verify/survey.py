@@ -39,9 +39,8 @@ _VERDICT_WITHIN = 300  # a peer may be asking its user for a password
 
 @dataclass
 class Result:
-    profiles: dict[str, Profile] = field(
-        default_factory=dict
-    )  # in the order of ranks: by address as text, as c10d has it
+    # In the order of ranks: by address as text, as c10d has it.
+    profiles: dict[str, Profile] = field(default_factory=dict)
     sightings: dict[str, dict[str, Sighting]] = field(default_factory=dict)  # by observer, then by PC
     findings: dict[str, list[Finding]] = field(default_factory=dict)
     seconds: float = 0
