@@ -151,3 +151,12 @@ def test_the_command():
     assert wslddp("explain", str(CASES / "logs/10.log")).returncode == 0
     for path in ("nosuch.log", str(CASES)):
         assert "cannot be read as a log" in wslddp("explain", path).stderr
+
+
+@given(st.integers(0, 300_000), st.booleans())
+def test_a_message_in_a_log_that_repeats_itself(offset, message_repeats):
+    message = "\nNCCL WARN Bootstrap : no socket interface found\n"
+    middle = (FILLER[: offset % 9000] + message) * 60 if message_repeats else message
+    quiet = "epoch 1 loss 0.5\n" * 30_000
+    found = explain(quiet + quiet[:offset] + middle + quiet)
+    assert found[0].code == "wrong-nccl-ifname"

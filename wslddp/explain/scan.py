@@ -36,11 +36,23 @@ def _squeezed(data: bytes) -> bytes:
 
 
 _ANCHORS = {signature: _squeezed(signature.anchor.encode()) for signature in SIGNATURES}
+_LONGEST = max(map(len, _ANCHORS.values()))
 
 
 def _words(data: bytes) -> "memoryview[float]":
     """As floats, which Python makes faster than large integers."""
     return memoryview(data)[: len(data) // 8 * 8].cast("d")
+
+
+def _without_repeats(data: bytes) -> bytes:
+    """Once its digits are gone, much of a long log is one passage over and over. Every anchor in it is kept."""
+    period = 0
+    for _ in range(16):
+        if (period := data.find(data[:256], period + 1)) < 0:
+            break
+        if data.startswith(memoryview(data)[period:]):
+            return data[: period + _LONGEST]
+    return data
 
 
 class _Sieve:
@@ -53,7 +65,7 @@ class _Sieve:
         self._all = frozenset[float]().union(*self._words.values())
 
     def passes(self, piece: bytes) -> bool:
-        squeezed = _squeezed(piece)
+        squeezed = _without_repeats(_squeezed(piece))
         found = self._all.intersection(_words(squeezed)[::2])
         candidates = [anchor for anchor, words in self._words.items() if not words.isdisjoint(found)] if found else []
         return any(anchor in squeezed for anchor in candidates)

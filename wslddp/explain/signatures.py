@@ -202,7 +202,7 @@ _OTHERS = (
     S("starting", "marker", "Traceback (most recent call last)",
       r"in (create_backend|_create_tcp_store|_create_c10d_store|next_rendezvous)\b"),
     S("gloo-local", "marker", "failed to connect, willRetry", r"local=\[(?P<host>[\d.]{7,15})\]"),
-    S("foreign", "marker", "site-packages", r"(?<!/mnt/[a-z])(/Users/|/opt/homebrew/|[A-Z]:\\)[^\n\"]{0,200}site-packages"),
+    S("foreign", "marker", "site-packages", r"(/(?<!/mnt/[a-z]/)(Users|opt/homebrew)/|:(?<=[A-Z]:)\\)[^\n\"]{0,200}site-packages"),
     S("foreign-build", "marker", "/Users/runner/work/pytorch"),
     S("windows-socket", "marker", "(system error:", r"system error: 100\d\d"),
     S("pc", "marker", "Root Cause (first observed failure)", r"host : (?P<name>[\w-]{1,63}?)(?=[.\s]|rank)"),

@@ -9,14 +9,8 @@ from pathlib import Path
 
 from wslddp.findings import Problem
 
-_FLAGS = (
-    "-m",
-    "--module",
-    "--no-python",
-    "--run-path",
-    "--standalone",
-    "--virtual-local-rank",
-)  # the rest take a value
+# torchrun's other options take a value.
+_FLAGS = ("-m", "--module", "--no-python", "--run-path", "--standalone", "--virtual-local-rank")
 _OURS_TO_SET = (
     "--nnodes --node-rank --master-addr --master-port --local-addr --standalone --rdzv-backend --rdzv-endpoint"
 )

@@ -23,9 +23,8 @@ class Local(Spawning):
             return
         if not shutil.which("sudo"):
             raise Problem("no-sudo", reason="sudo is not installed")
-        done = subprocess.run(
-            ["sudo", "true"], stdin=subprocess.DEVNULL, capture_output=True
-        )  # it asks on the terminal
+        # sudo asks on the terminal.
+        done = subprocess.run(["sudo", "true"], stdin=subprocess.DEVNULL, capture_output=True)
         if done.returncode:
             raise Problem("no-sudo", reason=one_line(done.stderr.decode(errors="replace")).rstrip("."))
 
