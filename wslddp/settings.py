@@ -203,6 +203,8 @@ def _decode(data: bytes) -> str:
 
 def _convert(table: dict[str, Any]) -> Settings:
     version = table.pop("format", FORMAT)
+    if isinstance(version, str):
+        raise ValueError(f"format must be a number without quotes, as in format = {FORMAT}.")
     if version != FORMAT:
         raise ValueError(f"its format is {version!r}, and this wslddp reads format {FORMAT}.")
     values = {}

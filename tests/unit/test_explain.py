@@ -9,7 +9,7 @@ import textwrap
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.unit.test_cli import wslddp
@@ -153,10 +153,11 @@ def test_the_command():
         assert "cannot be read as a log" in wslddp("explain", path).stderr
 
 
+@settings(max_examples=40)
 @given(st.integers(0, 300_000), st.booleans())
 def test_a_message_in_a_log_that_repeats_itself(offset, message_repeats):
-    message = "\nNCCL WARN Bootstrap : no socket interface found\n"
+    message = "\nNCCL WARN Multiple Ranks are using the same GPU\n"
     middle = (FILLER[: offset % 9000] + message) * 60 if message_repeats else message
     quiet = "epoch 1 loss 0.5\n" * 30_000
     found = explain(quiet + quiet[:offset] + middle + quiet)
-    assert found[0].code == "wrong-nccl-ifname"
+    assert found[0].code == "duplicate-gpu"

@@ -73,6 +73,7 @@ def test_a_rewrite_keeps_comments_and_encoding(mark, codec, end):
         ("ports = [true]", "ports must be a list"),
         ('range = "20000-20001"', "must hold 256"),
         ("format = 2", "format is 2"),
+        ('format = "1"', "without quotes"),
         ("a = " + "[" * 5000, "cannot be used"),
     ],
 )
