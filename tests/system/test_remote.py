@@ -144,3 +144,10 @@ def test_a_remote_side_that_fails_alone_stops_the_seat(linux_seat):
     linux_seat.sh("SEAT", "touch ~/only-here.py")
     done = linux_seat.run("SEAT", ["sh", "-c", "cd; wslddp run --json --remote ssh://BOX only-here.py"])
     assert (done.status, first(done), done.codes[1]) == (1, ("script-missing", "BOX"), "remote-failed")
+
+
+def test_a_failed_job_is_explained_once(linux_seat):
+    done = linux_seat.run("SEAT", f"wslddp run --verbose --remote ssh://BOX {TRAIN}")
+    assert (done.status, done.stderr.count("[job-failed]")) == (1, 1), done
+    assert "The script refused its arguments." in done.stderr
+    assert re.search(r"^running .*ssh ", done.stderr, re.MULTILINE)

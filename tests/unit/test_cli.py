@@ -32,6 +32,8 @@ def test_version_and_help():
         ("verify --model-size big", "350M"),
         ("verify --local --peer a", "--local"),
         ("verify --locl", "--local"),
+        ("verify LINK", "goes after --peer"),
+        ("run python train.py", "leave out 'python'"),
         ("env --format csh", "sh, fish, dotenv and json"),
         ("run --rdzv_backend=c10d a.py", "Leave it out"),
     ],

@@ -13,7 +13,7 @@ from wslddp.findings import CATALOGUE, logs
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 REFERENCE = (ROOT / "docs/reference.md").read_text()
 OPTIONS = {
-    name: {word for parameter in command.params for word in parameter.opts if word.startswith("--")}
+    name: {word for each in command.params for word in each.opts if word.startswith("--") and not each.hidden}
     for name, command in typer.main.get_command(app).commands.items()
 }
 
@@ -33,7 +33,7 @@ def test_every_code_is_in_use():
 @pytest.mark.parametrize("command", OPTIONS)
 def test_the_reference_lists_every_option(command):
     [row] = re.findall(rf"^\| `{command}` \| [^|]*\|(.*)\|$", REFERENCE, re.MULTILINE)
-    assert set(re.findall(r"--[a-z-]+", row)) == OPTIONS[command] - {"--json", "--distro"}
+    assert set(re.findall(r"--[a-z-]+", row)) == OPTIONS[command] - {"--json", "--distro", "--verbose"}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

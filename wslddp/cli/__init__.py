@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from wslddp import __version__
-from wslddp.cli import env, explain, refresh, run, setup, status, undo, verify
+from wslddp.cli import env, explain, options, refresh, run, setup, status, undo, verify
 
 app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)
 for _command in (
@@ -31,17 +31,12 @@ def _version(wanted: bool) -> None:
 @app.callback(context_settings={"help_option_names": ["-h", "--help"]})
 def _options(
     version: Annotated[bool, typer.Option("--version", callback=_version, help="Show the version.")] = False,
-    verbose: Annotated[bool, typer.Option("--verbose", help="Show each command that wslddp runs.")] = False,
+    verbose: options.Verbose = False,
 ) -> None:
     """Train one PyTorch model across Windows PCs, from WSL2.
 
     Run `wslddp setup --peer OTHER` on each PC, then `wslddp verify` on both, then your own torchrun command.
     """
-    if verbose:
-        import logging
-
-        logging.getLogger("wslddp").addHandler(logging.StreamHandler())
-        logging.getLogger("wslddp").setLevel(logging.INFO)
 
 
 def main() -> None:
@@ -59,4 +54,6 @@ def main() -> None:
         command = next((word for word in arguments if word in commands), "")
         reason = getattr(error, "format_message", error.__str__)()
         reason += "" if reason.endswith((".", "?")) else "."
+        if "extra argument" in reason and command in ("setup", "verify", "env"):
+            reason += " A PC's name goes after --peer."
         sys.exit(Screen(command, "--json" in arguments).fail(Problem("bad-usage", reason=reason)))

@@ -20,6 +20,7 @@ def env(
     ] = None,
     distro: options.Distro = "",
     json: options.Json = False,
+    verbose: options.Verbose = False,
 ) -> None:
     """Print this PC's settings for your own launcher.
 

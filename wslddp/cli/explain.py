@@ -13,6 +13,7 @@ def explain(
         list[str] | None, typer.Argument(metavar="[LOG]...", help="One log for each PC. Default: standard input.")
     ] = None,
     json: options.Json = False,
+    verbose: options.Verbose = False,
 ) -> None:
     """Read a failed job's log, and say what happened.
 

@@ -61,7 +61,7 @@ class GroupCommands:
             if member.planned:
                 screen.say()
                 screen.say(lead=f"=== {member.label} ===", style="bold")
-                plans.show_target(screen, _state(member), member.plan)
+                plans.show_target(screen, _state(member), member.plan, remote=member.pc.remote)
                 plans.show_changes(screen, _state(member), member.planned, remote=member.pc.remote)
         screen.findings(item for member in self._group.members for item in member.findings)
         if dry_run:
@@ -165,9 +165,9 @@ class GroupCommands:
         waiting = [member for member in group.active if restart and member.plan.restart]
         group.each("restarting WSL", self._restart, [m for m in waiting if m is not seat or on_windows()])
         if not (seat in waiting and seat.plan.restart and seat.pc.windows):
-            if any(member.plan.restart for member in group.active):
-                self._screen.say("`wslddp setup --restart` restarts WSL on those PCs from here.")
-            self._finish(_changed, "Next, on this PC: `wslddp verify`")
+            pending = any(member.plan.restart for member in group.active)
+            step = "`wslddp setup --restart`, which restarts WSL where needed" if pending else "`wslddp verify`"
+            self._finish(_changed, f"Next, on this PC: {step}")
         # Restarting this PC's WSL ends our own process, so everything is said first.
         with suppress(typer.Exit):
             self._finish(_changed)

@@ -44,7 +44,7 @@ def _status(member: Member) -> int:
 
 
 def conclude(screen: Screen, group: Group, fine: Callable[[Member], str], last_word: str = "") -> int:
-    """Gives the exit status. `fine` says how a member with no error has fared; `last_word` is said if all are well."""
+    """Gives the exit status. `fine` says how a member with no error has fared; `last_word` is said if none has."""
     rows, reports = [("PC", "Address", "Mode", "Result")], []
     for member in group.members:
         status = _status(member)
@@ -61,7 +61,7 @@ def conclude(screen: Screen, group: Group, fine: Callable[[Member], str], last_w
         screen.verbatim("  ".join([*(cell.ljust(width) for cell, width in zip(cells, widths, strict=True)), result]))
     statuses = {_status(member) for member in group.members}
     status = FAILED if FAILED in statuses else max(statuses)
-    if status == OK and last_word:
+    if status != FAILED and last_word:
         screen.say()
         screen.say(last_word)
     screen.fields["pcs"] = reports

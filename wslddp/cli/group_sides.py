@@ -86,7 +86,8 @@ def everywhere(
     def arguments(member: Member) -> list[str]:
         others = [peer for label, peer in named.items() if label != member.label] + further
         named_peers = [word for peer in others for word in ("--peer", str(peer))]
-        return [screen.command, "--remote", "none", *named_peers, *options, *["--json"] * screen.json, *rest]
+        flags = ["--json"] * screen.json + ["--brief"] * (screen.command == "run" and member.remote is not None)
+        return [screen.command, "--remote", "none", *named_peers, *options, *flags, *rest]
 
     everyone = [Side(member) for member in group.members]
     # Every PC comes to the same verdict, so verify shows this PC's, and the others' last lines.

@@ -4,6 +4,15 @@ from typing import Annotated
 
 import typer
 
+
+def _show_commands(wanted: bool) -> None:
+    if wanted:
+        import logging
+
+        logging.getLogger("wslddp").handlers = [logging.StreamHandler()]
+        logging.getLogger("wslddp").setLevel(logging.INFO)
+
+
 Peers = Annotated[
     list[str] | None,
     typer.Option("--peer", metavar="PC", help="Another PC: NAME, ADDRESS or NAME=ADDRESS. Repeat it for each."),
@@ -25,6 +34,9 @@ Remotes = Annotated[
     ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+Verbose = Annotated[
+    bool, typer.Option("--verbose", callback=_show_commands, help="Show each command that wslddp runs.")
+]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Carry the plan out without asking.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the plan and change nothing.")]
 Timeout = Annotated[float, typer.Option("--timeout", metavar="SECONDS", help="How long to wait for the peers.")]

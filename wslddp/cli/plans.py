@@ -35,14 +35,17 @@ def fields(state: State, plan: Plan) -> dict[str, object]:
     }
 
 
-def show_target(screen: Screen, state: State, plan: Plan) -> None:
+def show_target(screen: Screen, state: State, plan: Plan, remote: bool = False) -> None:
     if plan.target is None:
         return
     target = plan.target
     peers = ", ".join(f"{peer.name} ({peer.address})" if peer.name else peer.address for peer in target.peers)
     pinned = f"; {target.range} for the rest" if target.range else ""
     for label, value in (
-        ("This PC", f"{state.name}, {plan.lan.address} on {plan.lan.name}" if plan.lan else state.name),
+        (
+            "PC" if remote else "This PC",
+            f"{state.name}, {plan.lan.address} on {plan.lan.name}" if plan.lan else state.name,
+        ),
         ("Mode", f"{_MODES[target.mode]}, because {plan.reason}"),
         ("Peers", peers or "none named"),
         ("Ports", f"{', '.join(map(str, target.ports))} for rendezvous{pinned}"),
@@ -51,10 +54,13 @@ def show_target(screen: Screen, state: State, plan: Plan) -> None:
 
 
 def show_changes(screen: Screen, state: State, changes: list[Change], remote: bool = False) -> None:
-    linux = f"In the distro {state.linux.distro}" if state.linux.wsl else "On this PC"
+    linux = f"In the distro {state.linux.distro}" if state.linux.wsl else "In Linux"
     for heading, group in (
         ("On Windows, as administrator" + ("" if remote else " (one UAC prompt)"), [c for c in changes if c.elevated]),
-        ("On Windows, in your profile", [c for c in changes if c.side == "windows" and not c.elevated]),
+        (
+            "On Windows, in the user's profile" if remote else "On Windows, in your profile",
+            [c for c in changes if c.side == "windows" and not c.elevated],
+        ),
         (linux, [c for c in changes if c.side == "linux"]),
     ):
         if group:

@@ -4,7 +4,11 @@ from wslddp.cli import options
 
 
 def refresh(
-    remote: options.Remotes = None, distro: options.Distro = "", yes: options.Yes = False, json: options.Json = False
+    remote: options.Remotes = None,
+    distro: options.Distro = "",
+    yes: options.Yes = False,
+    json: options.Json = False,
+    verbose: options.Verbose = False,
 ) -> None:
     """Mend drift, such as a new address from DHCP.
 

@@ -30,6 +30,9 @@ def run(
     remote: options.Remotes = None,
     distro: options.Distro = "",
     json: options.Json = False,
+    verbose: options.Verbose = False,
+    # For a side that another PC has started. That PC says why the job failed, once for all.
+    brief: Annotated[bool, typer.Option("--brief", hidden=True)] = False,
 ) -> None:
     """Start a training script on this PC and its peers.
 
@@ -67,5 +70,6 @@ def run(
         interpreter = find_python(python)
         ending = tasks.run(session.run(peers, command, ports, seconds, interpreter, screen, keep_stdout=json))
         screen.ranked = True
-        screen.findings(ending.findings)
+        if not (brief and any(item.code == "job-failed" for item in ending.findings)):
+            screen.findings(ending.findings)
         screen.finish([*ending.findings, *ending.shown], ending.status)

@@ -86,13 +86,16 @@ class Screen:
             self._pending = len(line)
 
     def findings(self, findings: Iterable[Finding]) -> None:
-        quoted = ""
+        quoted, notes = "", set()
         for item in findings if self.ranked else ordered(findings):
             self.shown.add(item)
-            self.say()
             if item.severity == "info":
-                self.say(f"{item.summary} {item.remedy}".rstrip(), lead="Note: ", style=_STYLES["info"], hang=2)
+                if (note := f"{item.summary} {item.remedy}".rstrip()) not in notes:  # several PCs may have the same
+                    notes.add(note)
+                    self.say()
+                    self.say(note, lead="Note: ", style=_STYLES["info"], hang=2)
                 continue
+            self.say()
             where = f" on {item.pc}" if item.pc else ""
             self.say(f" [{item.code}]", lead=f"{item.severity.capitalize()}{where}", style=_STYLES[item.severity])
             self.say(item.summary, indent=2)

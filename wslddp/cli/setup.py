@@ -33,6 +33,7 @@ def setup(
     dry_run: options.DryRun = False,
     yes: options.Yes = False,
     json: options.Json = False,
+    verbose: options.Verbose = False,
 ) -> None:
     """Prepare this PC for jobs with its peers.
 

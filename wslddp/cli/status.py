@@ -12,6 +12,7 @@ def status(
     distro: options.Distro = "",
     report: Annotated[bool, typer.Option("--report", help="Print a page to paste into a bug report.")] = False,
     json: options.Json = False,
+    verbose: options.Verbose = False,
 ) -> None:
     """Show this PC's set-up, and whether it is intact.
 

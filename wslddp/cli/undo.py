@@ -9,6 +9,7 @@ def undo(
     dry_run: options.DryRun = False,
     yes: options.Yes = False,
     json: options.Json = False,
+    verbose: options.Verbose = False,
 ) -> None:
     """Take back everything that setup changed.
 

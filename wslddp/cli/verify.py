@@ -24,6 +24,7 @@ def verify(
     remote: options.Remotes = None,
     distro: options.Distro = "",
     json: options.Json = False,
+    verbose: options.Verbose = False,
 ) -> None:
     """Test every layer between this PC and its peers.
 

@@ -62,8 +62,8 @@ class VerifyScreen:
         steps = []
         if transfers and not has_error(report.findings):
             rate, delay = min(each.rate for each in transfers), max(each.round_trip for each in transfers)
-            # Over a long path the timed all-reduce is mostly waiting, which the estimate counts by itself.
-            rate = report.bus_rate if report.bus_rate and delay < 0.01 else rate
+            # Over a long path the timed all-reduce is mostly waiting, so it shows only the least that the path can do.
+            rate = report.bus_rate if report.bus_rate and delay < 0.01 else max(rate, report.bus_rate)
             steps = [speeds.step(name, size, len(labels), rate, delay) for name, size in models.items()]
         if transfers and not one_pc and (steps or len(labels) > 2):
             self._show_links(report)

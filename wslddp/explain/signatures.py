@@ -187,6 +187,7 @@ _OTHERS = (
       "The script raised {type}.", "python-error"),
     S("syntax", "root", "Error: ", r"(?-i:(?P<type>(Syntax|Indentation|Tab)Error): )", "The script has a {type}.",
       "python-error"),
+    S("usage", "root", ".py: error:", r"usage: .{0,3000}?\.py: error: ", "The script refused its arguments.", "python-error"),
     S("no-script", "root", "can't open file", r"can't open file '", "Python could not open the script.", "python-error"),
     S("killed", "ending", "failed (exitcode: -", r"failed \(exitcode: -9\)",
       "A worker was killed, which is usually Linux running out of memory.", "out-of-memory worker-crashed"),

@@ -109,10 +109,12 @@ KINDS = {
         "It is not the network.",
         "Use a smaller batch or model. WSL gets only a part of Windows' memory, which `memory` in .wslconfig sets.",
     ),
-    "python-error": _error("It is not the network.", "Mend the script on {pc}; the traceback shows where."),
+    "python-error": _error(
+        "It is not the network.", "Mend the script or its command line on {pc}; its message shows where."
+    ),
     "worker-crashed": _error(
-        "It left no message, and nothing points to the network.",
-        "On {pc}, run the job again with `PYTHONFAULTHANDLER=1`, and look at `dmesg`.",
+        "Nothing in its output points to the network.",
+        "Read its last lines on {pc}. If it left none, run it with `PYTHONFAULTHANDLER=1`, and look at `dmesg`.",
     ),
     "job-stopped": _error(
         "The log shows no fault before that.", f"If the job hung, look at the other PC's log, and run {_VERIFY}."

@@ -164,7 +164,7 @@ REMARKS = {
     ),
     "peer-off-link": Kind(
         "warning",
-        "{peer} is at {address}, outside this PC's network {subnet}.",
+        "The peer at {address} is outside this PC's network, {subnet}.",
         "If that is an address inside WSL, give the one that `ipconfig` shows for that PC's Ethernet or Wi-Fi.",
     ),
     "peer-ambiguous": Kind(

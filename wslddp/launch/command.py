@@ -47,6 +47,8 @@ class Command:
         if count == len(words):
             raise ValueError("name the script to run, as in `wslddp run train.py`.")
         command = cls(tuple(words[:count]), words[count], tuple(words[count + 1 :]))
+        if command.script in ("torchrun", "python", "python3") and command.option("--no-python") is None:
+            raise ValueError(f"leave out '{command.script}', as in `wslddp run train.py`. wslddp starts torchrun.")
         for name in _OURS_TO_SET.split():
             if command.option(name) is not None:
                 raise ValueError(f"wslddp run sets {name} itself, from --peer and --port. Leave it out.")

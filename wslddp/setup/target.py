@@ -65,9 +65,7 @@ def _peer_findings(state: State, settings: Settings, target: Target, lan: Adapte
         if not peer.name:
             findings.append(finding("peer-unnamed", state.name, address=peer.address))
         if not lan.on_link(peer.address):
-            findings.append(
-                finding("peer-off-link", state.name, peer=peer.label, address=peer.address, subnet=lan.subnet)
-            )
+            findings.append(finding("peer-off-link", state.name, address=peer.address, subnet=lan.subnet))
         if not asked.address and len(found := state.addresses_of(peer.name)) > 1:
             findings.append(
                 finding("peer-ambiguous", state.name, peer=peer.name, addresses=listed(found), address=peer.address)
