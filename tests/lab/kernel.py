@@ -5,7 +5,7 @@ import os
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
-NEWNS, NEWUSER, NEWNET = 0x20000, 0x10000000, 0x40000000
+NEWNS, NEWNET = 0x20000, 0x40000000
 RDONLY, REMOUNT, BIND, REC = 1, 32, 4096, 16384
 _libc = ctypes.CDLL(None, use_errno=True)
 

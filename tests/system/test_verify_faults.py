@@ -149,6 +149,13 @@ def test_a_set_up_made_by_hand(lab, faults, code, words):
     assert verify(lab, "TOWER", "BETA", options="--quick --port 2424").status == 0
 
 
+def test_silent_dns_behind_nat_on_a_pc_that_was_only_called(tower):
+    tower.set_up(TOWER="--peer LINK", LINK="--peer TOWER")
+    tower.fault("LINK", "dns-silent")
+    tower.fault("TOWER", "one-way")
+    assert ("dns-silent", "LINK") in [(f["code"], f["pc"]) for f in verify(tower, "TOWER", "LINK").findings]
+
+
 def test_large_packets_lost_behind_portproxy(tower):
     tower.set_up(TOWER="--peer LINK", LINK="--peer TOWER")
     tower.fault("LINK", "mtu", "sleeps")

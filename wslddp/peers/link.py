@@ -23,7 +23,6 @@ class Link:
         self.flushed = asyncio.Event()
         self.patience = 20.0  # seconds of silence after which the peer counts as gone
         self.round_trip = float("inf")  # the quickest so far
-        self.local_address: str = (writer.get_extra_info("sockname") or [""])[0]
         self.remote_address: str = (writer.get_extra_info("peername") or [""])[0]
 
     def send(self, message: bytes) -> None:

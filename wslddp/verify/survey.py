@@ -225,7 +225,8 @@ class Survey:
         if host.pc and not self.launching:
             called = [meeting.rosters[member].calls[meeting.id] for member in meeting.others]
             names = [*(peer.name for peer in host.peers), *(profiles[m].full_name for m in meeting.others), *called]
-            addresses = [address for member in meeting.others for address in self._observer.known_addresses(member)]
+            # As a store would see its callers. Behind NAT that is the gateway.
+            addresses = [link.remote_address for m in meeting.others for link in meeting.board.links.get(m, ())]
             host.resolver.ask([name for name in names if name and not within(name, "0.0.0.0/0")], addresses)
             await host.resolver.settle()
 
