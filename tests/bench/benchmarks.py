@@ -114,7 +114,8 @@ def remote():
             remotes = " ".join(f"--remote winrm://student@{lab.address(name)}" for name in names)
             return seconds(lambda: lab.ok("SEAT", f"env 'WSLDDP_PASSWORD=correct horse' wslddp setup --yes {remotes}"))
 
-    yield ratio("remote setup, four PCs / one", setup(4), setup(1), 1.5)
+    four, one = zip(*((setup(4), setup(1)) for _ in range(3)), strict=True)
+    yield ratio("remote setup, four PCs / one", statistics.median(four), statistics.median(one), 1.5)
 
 
 ALL = {each.__name__: each for each in (start, two_pcs, eight_pcs, explain, remote)}
