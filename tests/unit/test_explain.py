@@ -161,3 +161,14 @@ def test_a_message_in_a_log_that_repeats_itself(offset, message_repeats):
     quiet = "epoch 1 loss 0.5\n" * 30_000
     found = explain(quiet + quiet[:offset] + middle + quiet)
     assert found[0].code == "duplicate-gpu"
+
+
+def test_retries_that_a_job_has_got_past_are_no_cause():
+    started = "[c10d] The server socket on [::ffff:192.168.1.10]:29500 has timed out, will retry.\n" + FILLER[:5000]
+    assert explain(started)[0].code == "healthy"
+    assert explain(f"{started}\n{TRACEBACK}RuntimeError: Connection closed by peer [10.0.0.2]:1")[0].code == "peer-died"
+    assert explain(f"{started}\nfailed (exitcode: -9) local_rank: 0")[0].code == "out-of-memory"
+
+
+def test_a_job_that_never_started_is_not_healthy():
+    assert explain("bash: torchrun: command not found")[0].code == "unknown"

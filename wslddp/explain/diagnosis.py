@@ -10,7 +10,9 @@ from wslddp.findings import Finding, from_log
 from wslddp.ports import DEFAULT_PORTS
 
 _DISTRIBUTED = re.compile(r"Dist\w*Error|gloo|nccl|c10d|tcpstore|socket", re.IGNORECASE)
-_TROUBLE = re.compile(r"^.{0,200}?\b(error|fatal|aborted|killed|traceback)\b(?![ =:]*[\d.]).{0,200}", re.I | re.M)
+_TROUBLE = re.compile(
+    r"^.{0,200}?\b(error|fatal|aborted|killed|traceback|command not found)\b(?![ =:]*[\d.]).{0,200}", re.I | re.M
+)
 _FOREIGN = ("foreign", "foreign-build", "windows-socket")
 _ENDS_THERE = 600  # characters
 # Causes that lie with the PC that was dialled.

@@ -51,6 +51,9 @@ _STORE = (
       rf"failed to connect to any network address of {_PAIR}", _SILENT, causes.store),
     S("old-store-timeout", "dialling", "Error: connect() timed out", "",
       "The store could not be reached.", "rendezvous-port-blocked no-store-host random-port-blocked"),
+    S("old-store-errno", "dialling", "RuntimeError: ",
+      r"RuntimeError: (Connection timed out|No route to host|Network is unreachable)", "The store could not be reached.",
+      "rendezvous-port-blocked random-port-blocked"),
     S("store-closed", "dialling", "failed to connect/validate to host",
       rf"validate to host {_HOST}:(?P<port>\d{{1,5}}) - timed out \(.{{1,60}}?\): (Failed to recv|Connection reset|Broken pipe)",
       "The store's port at {host}, {port}, accepted each connection and closed it.", causes.closed_store),
@@ -178,6 +181,16 @@ _LAUNCHERS = (
     S("ray-start", "hint", "Setting up process group", r"Setting up process group.{0,100}\s*\Z",
       "The log ends where Ray Train waits for the other PCs.", _STARTING),
 )
+# For a message that has no address to rely on, or whose address was blanked out before the log was shared.
+_NO_ADDRESS = (
+    S("some-name", "hint", "cannot be retrieved (gai error", "", "torch was told to dial a PC by its name.",
+      "unresolvable-peer-name"),
+    S("some-store", "dialling", "The client socket has", r"The client socket has (timed out after|failed to connect to any)",
+      "The store could not be reached.", "rendezvous-port-blocked no-store-host random-port-blocked"),
+    S("some-nccl-peer", "dialling", "socketStartConnect: Connect to", "", "NCCL could not reach a peer.", causes.nccl_peer),
+    S("still-dialling", "hint", "[c10d] The ", r"(has timed out, will retry|\(errno: 11[03] -).{0,100}\s*\Z",
+      "The log ends while torch's calls to the store get no answer.", "rendezvous-port-blocked random-port-blocked"),
+)
 _OTHERS = (
     S("memory", "root", "out of memory", r"(CUDA|HIP|CUDA error:) out of memory", "The GPU ran out of memory.",
       "out-of-memory"),
@@ -226,4 +239,4 @@ _OTHERS = (
     S("threads", "noise", "OMP_NUM_THREADS", "", "torchrun limits threads"),
 )
 # fmt: on
-SIGNATURES = (*_STORE, *_GLOO_ROWS, *_NCCL_ROWS, *_LAUNCHERS, *_OTHERS)
+SIGNATURES = (*_STORE, *_GLOO_ROWS, *_NCCL_ROWS, *_LAUNCHERS, *_NO_ADDRESS, *_OTHERS)
