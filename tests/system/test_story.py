@@ -6,7 +6,7 @@ import pytest
 
 from tests.lab.api import ROOT, Running
 from tests.lab.demo import SIGNATURE
-from tests.system.steps import UNDO, statuses, verify
+from tests.system.steps import UNDO, eventually, statuses, verify
 
 TORCH_2_1 = ROOT / ".tools/torch21/bin"
 
@@ -19,7 +19,11 @@ def hand_made_pair(lab, kind):
 
 
 def assert_fails_as_for_users(lab, program="torchrun"):
-    jobs = [lab.start(*item) for item in lab.torchrun("TOWER", "LINK", port=2424, program=program).items()]
+    commands = lab.torchrun("TOWER", "LINK", port=2424, program=program)
+    jobs = [lab.start("TOWER", commands["TOWER"])]
+    # As a person who walks to the other PC. On torch 2.1, a worker that comes before the store dies of that instead.
+    eventually(lambda: ":2424" in lab.sh("TOWER", "ss -Hltn"))
+    jobs.append(lab.start("LINK", commands["LINK"]))
     jobs[0].wait_for(SIGNATURE)
     for job in jobs:
         job.process.terminate()
