@@ -37,6 +37,7 @@ function Write-Atomically([string]$Path, [byte[]]$Bytes) {
 }
 
 function Set-UserFile([string]$Name, $Content, $Expected) {
+    if ($Name -eq 'batches') { return Get-BatchFile | ForEach-Object { [IO.File]::Delete($_.FullName) } }
     $path = Get-UserPath $Name
     if ($Name -eq 'wslconfig') {
         if ("$(Read-Base64 $path)" -cne "$Expected") { throw "$path was edited after the plan was made" }

@@ -6,6 +6,7 @@ import sys
 
 from tests.lab.api import ROOT, Lab
 from tests.lab.terminal import at_terminal
+from wslddp.explain.signatures import SIGNATURES
 from wslddp.findings import CATALOGUE, logs
 
 _INTRODUCTION = """# Findings
@@ -33,6 +34,11 @@ def _plain(template):
     return re.sub(r"\{(\w+)\}", lambda match: match[1].upper(), text).replace("C:\\", "C:\\\\")
 
 
+def _shown_by(code):
+    """For a finding that has no words but the log message's."""
+    return next(_plain(each.says) for each in SIGNATURES if code in str(each.causes).split())
+
+
 def findings_page():
     lines = [_INTRODUCTION]
     for code in sorted(CATALOGUE | logs.KINDS):
@@ -43,7 +49,7 @@ def findings_page():
             remedies += [f"({way}) {_plain(remedy)}" for way, remedy in kind.ways.items()]
             lines += ["".join(f"- {remedy}\n" for remedy in remedies)] if remedies else []
         if kind := logs.KINDS.get(code):
-            summary = _plain(kind.summary.replace("{seen}", "").strip()) or "The log says so."
+            summary = _plain(kind.summary.replace("{seen}", "").strip()) or _shown_by(code)
             lines.append(f"From `explain` ({kind.severity}): {summary}\n")
             lines += [f"- {_plain(kind.remedy)}\n"] if kind.remedy else []
     return "\n".join(lines)

@@ -1,8 +1,10 @@
 """Whatever interrupts setup or undo, the next setup finishes the job and undo returns to the exact start."""
 
+import signal
+
 import pytest
 
-from tests.system.steps import SETUP, UNDO, heavy, reaches, serve
+from tests.system.steps import SETUP, UNDO, eventually, heavy, reaches, serve
 
 # Carries out the first changes of the real plan, which is the state that a kill after the last of them leaves.
 PARTLY = """
@@ -79,6 +81,19 @@ def test_the_disk_is_full(lab, room):
     assert (done.status, done.codes) == (1, ["change-failed"]), done
     lab.fault("TOWER", "disk-free=all")
     finish_and_undo(lab, before)
+
+
+def test_ctrl_c_while_windows_is_being_changed(tower):
+    before = tower.state("TOWER")
+    running = tower.start("TOWER", SETUP)
+    eventually(lambda: tower.counts("TOWER")["uac"])
+    running.process.send_signal(signal.SIGINT)
+    assert running.wait().codes == ["interrupted"]
+    # The elevated process is not ours to stop. It writes its result last.
+    result = "test -s /mnt/c/Users/student/AppData/Local/Temp/wslddp-*.result"
+    eventually(lambda: tower.run("TOWER", ["sh", "-c", result]).status == 0)
+    tower.ok("TOWER", UNDO)
+    assert tower.state("TOWER") == before
 
 
 def test_two_at_once(tower):

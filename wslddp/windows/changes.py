@@ -27,7 +27,7 @@ def _change(
 
 
 def _file(name: str, summary: str, content: bytes | None, expected: bytes | None) -> Change:
-    what = {"wslconfig": "wslconfig", "journal": "journal", "address": "guest-address"}[name]
+    what = "guest-address" if name == "address" else name
     kind: Literal["setup", "record"] = "setup" if name == "wslconfig" else "record"
     return _change(what, summary, "write-file", kind, name=name, content=content, expected=expected)
 
@@ -202,3 +202,5 @@ def to_original(state: State, windows: WindowsFacts) -> Iterator[Change]:
     yield from _guest_address(windows, None)
     if windows.files.user_journal is not None:
         yield _file("journal", f"Remove {windows.paths.user_journal}", None, None)
+    if windows.has_batch_files:
+        yield _file("batches", "Remove what an interrupted run has left in the temporary folder", None, None)
