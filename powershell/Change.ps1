@@ -63,7 +63,7 @@ function Invoke-WslDdpChange {
     write-config     config: the content of config.json
     remove-folder    Deletes wslddp's folder in Program Files, with its journal.
     write-file       name ('wslconfig', 'journal' or 'address'), content and expected (base64, or $null for no file).
-                     The name 'batches' deletes what an interrupted call has left in the temporary folder.
+                     The name 'leftovers' deletes what a killed run has left in the user's profile.
     .EXAMPLE
     Invoke-WslDdpChange -WhatIf -Change @{ op = 'set-rule'; rule = @{ kind = 'host'; ports = @('29500'); remote = @('192.168.1.11'); profile = 'Private' } }
     .EXAMPLE

@@ -20,12 +20,6 @@ function Save-BatchResult([string]$Path, [object[]]$Changes) {
     finally { $stream.Dispose() }
 }
 
-# What Invoke-Elevated leaves behind when it is killed.
-function Get-BatchFile {
-    Get-ChildItem -LiteralPath "$env:TEMP\" -Filter 'wslddp-*' -ErrorAction SilentlyContinue |
-        Where-Object { $_.Name -cmatch '^wslddp-[0-9a-f-]{36}\.json(\.result)?\z' }
-}
-
 function Invoke-Elevated([object[]]$Changes) {
     $path = Get-NativePath "$env:TEMP\wslddp-$([guid]::NewGuid()).json"
     $bytes = ConvertTo-JsonByte @{ source = $script:Source; changes = $Changes }

@@ -58,7 +58,7 @@ function Get-WslDdpFact {
         task           = Get-TaskState
         taskIsCurrent  = (Read-Base64 (Get-MachinePath 'task.ps1')) -ceq [Convert]::ToBase64String([Text.Encoding]::UTF8.GetBytes($script:Source))
         hasFolder      = Test-Path -LiteralPath "$env:ProgramFiles\wslddp"
-        hasBatchFiles  = [bool](Get-BatchFile)
+        hasLeftovers   = [bool](Get-Leftover)
         paths          = @{
             wslconfig = Get-UserPath 'wslconfig'; address = Get-UserPath 'address'; userJournal = Get-UserPath 'journal'
             folder = "$env:ProgramFiles\wslddp"; schtasks = Get-SystemPath 'schtasks.exe'

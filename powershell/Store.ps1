@@ -36,8 +36,23 @@ function Write-Atomically([string]$Path, [byte[]]$Bytes) {
     finally { [IO.File]::Delete($temporary) }
 }
 
+# What a killed run can leave in the user's profile: a batch, a half-written file, or our folder with nothing in it.
+function Get-Leftover {
+    Get-ChildItem -LiteralPath "$env:TEMP\" -Filter 'wslddp-*' -ErrorAction SilentlyContinue |
+        Where-Object { $_.Name -cmatch '^wslddp-[0-9a-f-]{36}\.json(\.result)?\z' } | ForEach-Object { $_.FullName }
+    'wslconfig', 'journal', 'address' | ForEach-Object { Get-NativePath "$(Get-UserPath $_).wslddp-new" } |
+        Where-Object { [IO.File]::Exists($_) }
+    $folder = Get-NativePath "$env:LOCALAPPDATA\wslddp"
+    if ([IO.Directory]::Exists($folder) -and -not [IO.Directory]::GetFileSystemEntries($folder)) { $folder }
+}
+
+function Remove-Leftover {
+    # As a pipeline, so that the folder is looked at after the files have gone.
+    Get-Leftover | ForEach-Object { if ([IO.Directory]::Exists($_)) { [IO.Directory]::Delete($_) } else { [IO.File]::Delete($_) } }
+}
+
 function Set-UserFile([string]$Name, $Content, $Expected) {
-    if ($Name -eq 'batches') { return Get-BatchFile | ForEach-Object { [IO.File]::Delete($_.FullName) } }
+    if ($Name -eq 'leftovers') { return Remove-Leftover }
     $path = Get-UserPath $Name
     if ($Name -eq 'wslconfig') {
         if ("$(Read-Base64 $path)" -cne "$Expected") { throw "$path was edited after the plan was made" }

@@ -68,7 +68,7 @@ function Assert-Change($Change) {
         'give-back' { Assert-Forward $Change.forward }
         'set-task' { Assert-That ($Change.owner -is [string] -and $Change.owner -cmatch '^S-1-(5-21|12-1)(-[0-9]+){4}\z') 'account' }
         'write-file' {
-            Assert-That ($Change.name -cin 'wslconfig', 'journal', 'address', 'batches') 'file name'
+            Assert-That ($Change.name -cin 'wslconfig', 'journal', 'address', 'leftovers') 'file name'
             Assert-That ("$($Change.content)" -cmatch '^[A-Za-z0-9+/]*={0,2}\z') 'file content'
         }
         default { Assert-That ($Change.op -cin 'remove-forwards', 'remove-task', 'remove-folder') 'operation' }

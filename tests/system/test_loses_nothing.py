@@ -96,6 +96,17 @@ def test_ctrl_c_while_windows_is_being_changed(tower):
     assert tower.state("TOWER") == before
 
 
+def test_undo_removes_half_written_files(tower):
+    """As a kill between writing a file and renaming it leaves them."""
+    before = tower.state("TOWER")
+    tower.ok("TOWER", SETUP)
+    tower.sh("TOWER", "touch /etc/wsl.conf.wslddp-new", root=True)
+    tower.sh("TOWER", f"touch ~/.config/wslddp/settings.toml.wslddp-new {WSLCONFIG}.wslddp-new")
+    tower.sh("TOWER", "cd /mnt/c/Users/student/AppData/Local/wslddp; mv guest-address journal.json.wslddp-new")
+    tower.ok("TOWER", UNDO)
+    assert tower.state("TOWER") == before
+
+
 def test_two_at_once(tower):
     asking = tower.start("TOWER", ["sh", "-c", "sleep 999 | wslddp setup --peer LINK"])
     asking.wait_for(r"Make these changes\?")

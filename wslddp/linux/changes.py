@@ -27,6 +27,7 @@ from wslddp.text import listed
 
 _TIME_WAIT_CAP = 256
 _NCCL_MARK = b"# wslddp begin"
+_HALF_WRITTEN = tuple(f"{path}.wslddp-new" for path in (WSL_CONF, "/etc/hosts", "/etc/nccl.conf"))  # after a kill
 
 
 def _boot_conf(state: State, target: Target) -> bytes:
@@ -151,4 +152,4 @@ def to_original(state: State) -> Iterator[Change]:
         folders = (path.rpartition("/")[0], *record.made_folders)
         yield Change("settings", f"Remove the folder {folders[0]}", RemoveFolders(folders, root=False), "record")
     if ours := tuple(folder for folder in FOLDERS if folder in linux.folders):
-        yield Change("config", f"Remove {listed(ours)}", RemoveFolders((*ours, "/run/wslddp")))
+        yield Change("config", f"Remove {listed(ours)}", RemoveFolders((*_HALF_WRITTEN, *ours, "/run/wslddp")))

@@ -45,7 +45,7 @@ def _line(action: LinuxAction) -> str:
         case RemoveFolders(paths, root=True):
             return shlex.join(["rm", "-rf", *paths])
         case RemoveFolders(paths):
-            return f"{shlex.join(['rmdir', *paths])} 2>/dev/null || :"
+            return f"rm -f {shlex.quote(paths[0])}/*.wslddp-new; {shlex.join(['rmdir', *paths])} 2>/dev/null || :"
         case RunHook(arguments):  # our own copy, since the installed one may be old, damaged or gone
             return shlex.join(["sh", "-c", script("boot.sh").decode(), "boot.sh", *arguments])
 

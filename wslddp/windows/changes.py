@@ -202,5 +202,5 @@ def to_original(state: State, windows: WindowsFacts) -> Iterator[Change]:
     yield from _guest_address(windows, None)
     if windows.files.user_journal is not None:
         yield _file("journal", f"Remove {windows.paths.user_journal}", None, None)
-    if windows.has_batch_files:
-        yield _file("batches", "Remove what an interrupted run has left in the temporary folder", None, None)
+    if windows.has_leftovers:
+        yield _file("leftovers", "Remove what an interrupted run has left behind", None, None)

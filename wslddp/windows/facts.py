@@ -105,7 +105,7 @@ class WindowsFacts(Record, frozen=True):
     task: str = "Absent"
     task_is_current: bool = False
     has_folder: bool = False
-    has_batch_files: bool = False
+    has_leftovers: bool = False
 
     @property
     def wsl_release(self) -> tuple[int, ...]:
