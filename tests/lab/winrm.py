@@ -147,7 +147,8 @@ class Connection(BaseHTTPRequestHandler):
 
     def _receive(self, request):
         process = self.server.shells[self._shell(request)]
-        if self.server.winrm == "stalls" and self.server.counts["changes"]:
+        # Not the idle command that holds setup's lock, whose polling would use the stall up.
+        if self.server.winrm == "stalls" and self.server.counts["changes"] and process.stdin.closed:
             self.server.winrm = "on"
             time.sleep(40)
         seconds = int(re.sub(r"\D", "", request.findtext(".//{*}OperationTimeout")))
