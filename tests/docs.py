@@ -45,6 +45,7 @@ def findings_page():
         lines.append(f"## {code}\n")
         if kind := CATALOGUE.get(code):
             lines.append(f"{kind.severity.capitalize()}: {_plain(kind.summary)}\n")
+            lines += [f"Or ({way}): {_plain(summary)}\n" for way, summary in kind.summaries.items()]
             remedies = [_plain(kind.remedy)] if kind.remedy else []
             remedies += [f"({way}) {_plain(remedy)}" for way, remedy in kind.ways.items()]
             lines += ["".join(f"- {remedy}\n" for remedy in remedies)] if remedies else []

@@ -109,7 +109,7 @@ class Pc:
         state = {
             "files": files,
             "addresses": [line.split()[1:4] for line in network.run("ip", "-4", "-o", "addr").splitlines()],
-            "nft": network.run("nft", "list", "ruleset"),
+            "nft": network.run("nft", "--terse", "list", "ruleset"),
             "sysctls": network.run("cat", *sysctls).split(),
         }
         if windows := self.windows:

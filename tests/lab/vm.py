@@ -4,6 +4,7 @@ import socket
 
 from tests.lab.distro import read_ini
 from tests.lab.kernel import Network
+from tests.lab.mirrored_ports import PortTracker
 
 _WINDOWS_PORTS = ("22", "5985-5986", "49152-65534")  # in mirrored mode, these stay with Windows
 
@@ -17,6 +18,7 @@ class Vm:
         if self.mode == "mirrored":
             self.mode = self.windows.mirrored_gives if self.windows.hyperv else "nat"
         self._held = {}
+        self._ignored_ports = {int(port) for port in config.get("experimental.ignoredports", "").split(",") if port}
         if self.windows.hyperv:
             self.network.ip("addr add 10.255.255.254/32 dev lo")  # DNS tunnelling
         if self.mode == "nat":
@@ -53,6 +55,8 @@ class Vm:
             f"rule add pref 2 iif lan0 ipproto udp dport {first}-{last} lookup 100",
         )
         outer.sysctl(ipv4__conf__wsl0__proxy_arp=1, ipv4__neigh__wsl0__proxy_delay=0, ipv4__conf__wsl0__accept_local=1)
+        self.network.ip("link add loopback0 up type bridge")  # only its name: the tracker gives 127.0.0.1 its ways
+        self._tracker = PortTracker(self, self._ignored_ports)
         self.mirror()
 
     def mirror(self):
@@ -93,6 +97,7 @@ class Vm:
         for holder in self._held.values():
             holder.close()
         if self.mode == "mirrored":
+            self._tracker.stop()
             outer.ip(
                 *["rule del pref 1"] * len(_WINDOWS_PORTS), "rule del pref 2", "rule del pref 2", "link del unplugged"
             )

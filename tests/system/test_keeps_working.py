@@ -1,5 +1,7 @@
 """A set-up survives restarts, drift and odd machines."""
 
+import re
+
 import pytest
 
 from tests.system.steps import SETUP, UNDO, agreed, eventually, first, follow, heavy, reaches, serve, verify
@@ -145,7 +147,7 @@ def test_switching_modes_leaves_nothing_of_the_old_one(lab):
     lab.set_up(TOWER="--peer LINK --mode nat")
     lab.ok("TOWER", "wslddp setup --mode mirrored --yes --restart", on="windows")
     state = lab.state("TOWER")
-    assert (state["forwards"], state["tasks"], state["nft"]) == ([], {}, "")
+    assert (state["forwards"], state["tasks"], re.findall(r"table \w+ (\w+)", state["nft"])) == ([], {}, ["WSL"])
     assert [rule["kind"] for rule in state["rules"] if rule["name"] == "wslddp"] == ["hyperv"]
     assert reaches(lab, "LINK", lab.address("TOWER"), serve(lab, "TOWER", port=29500))
     lab.ok("TOWER", "wslddp setup --mode nat --yes --restart", on="windows")

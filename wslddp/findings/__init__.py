@@ -56,7 +56,7 @@ def _made(
     kind: Kind, code: str, pc: str, values: Mapping[str, object], severity: Severity | None, evidence: str, way: str
 ) -> Finding:
     safe = {key: one_line(str(value), 600) for key, value in {**values, "pc": pc}.items()}
-    summary, remedy = kind.summary.format_map(safe), (kind.ways[way] if way else kind.remedy).format_map(safe)
+    summary, remedy = (text.format_map(safe) for text in kind.texts(way))
     summary, remedy = summary.strip(), re.sub(r"(`wslddp [^`]*) `", r"\1`", remedy)  # after a value that is empty
     return Finding(code, severity or kind.severity, safe.pop("pc"), summary, remedy, one_line(evidence, 600), way, safe)
 

@@ -15,3 +15,10 @@ class Kind:
     summary: str
     remedy: str
     ways: Mapping[str, str] = field(default_factory=dict)  # other remedies, by the circumstance that calls for them
+    summaries: Mapping[str, str] = field(default_factory=dict)  # other summaries, by the same circumstances
+
+    def texts(self, way: str) -> tuple[str, str]:
+        """The summary and the remedy for a circumstance; '' is the usual one. Raises KeyError for an unknown one."""
+        if way and way not in self.ways and way not in self.summaries:
+            raise KeyError(way)
+        return self.summaries.get(way, self.summary), self.ways.get(way, self.remedy)

@@ -113,13 +113,20 @@ KINDS = {
         "The DNS server does not answer. torch looks its peers up at every start, and waits each time.",
         "On {pc}, name a server that answers, such as the router, in /etc/resolv.conf.",
     ),
+    "peer-not-running": Kind(
+        "error",
+        "{pc} is there, but in {seconds} s it did not run the same command.",
+        "On {pc}, run `{command}`.",
+        summaries={
+            "silent": "{pc} did not answer in {seconds} s. Most likely it has not run the same command: until it does, "
+            "a PC in mirrored mode is silent."
+        },
+    ),
     "peer-unreachable": Kind(
         "error",
         "{pc} did not answer in {seconds} s. It is off, at another address, not set up, or behind a firewall.",
         "On {pc}, run `wslddp setup {arguments}` if you have not, and then `{command}`.",
-    ),
-    "peer-not-running": Kind(
-        "error", "{pc} is there, but in {seconds} s it did not run the same command.", "On {pc}, run `{command}`."
+        summaries={"silent": "If {pc} did run it, then it is not set up, behind a firewall, or at another address."},
     ),
     "large-packets-lost": Kind(
         "error",

@@ -42,7 +42,7 @@ class Door:
         return port
 
     def close(self, *ports: int) -> None:
-        """These ports, or all. Links that came through them stay."""
+        """Stop listening on these ports, or on all. See Meeting.move_link for the links that came through them."""
         for port in ports or list(self._servers):
             self._servers.pop(port).close()
         if not self._servers:

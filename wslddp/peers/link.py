@@ -16,8 +16,9 @@ _HEARTBEAT = 1
 
 
 class Link:
-    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self._reader, self._writer = reader, writer
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, port: int = 0) -> None:
+        """`port` is that of the listener, on either PC, which the connection came through."""
+        self._reader, self._writer, self.port = reader, writer, port
         self._outgoing = bytearray()
         self._more, self._acknowledged = asyncio.Event(), asyncio.Event()
         self.flushed = asyncio.Event()
@@ -29,6 +30,9 @@ class Link:
         self._outgoing += message + b"\n"
         self.flushed.clear()
         self._more.set()
+
+    def close(self) -> None:
+        self._writer.close()
 
     async def serve(self, on_message: Callable[[bytes], None]) -> str:
         """Until the link ends. Returns why."""

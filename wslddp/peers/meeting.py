@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Literal, Protocol
 
@@ -72,7 +72,7 @@ class Meeting:
         self._host, self._command = host, command
         self.id = secrets.token_hex(8)
         self.board = Board(self.id)
-        self.door = Door(self.greeting, self._admits, self._attach, self._note_incompatible)
+        self.door = Door(self.greeting, self._admits, self._attach_caller, self._note_incompatible)
         self.searches = [Search(peer) for peer in peers]
         self.strangers: dict[str, None] = {}  # PCs that called and are not among our peers
         self.members: dict[str, Member] = {}  # after the meeting: everyone, in the same order on every PC
@@ -119,8 +119,8 @@ class Meeting:
             self.strangers[greeting.names[0]] = None
         return admitted and len(self.board.links.get(greeting.id, ())) < 8
 
-    def _attach(self, greeting: Greeting, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self.board.attach(greeting.id, Link(reader, writer))
+    def _attach_caller(self, greeting: Greeting, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self.board.attach(greeting.id, Link(reader, writer, writer.get_extra_info("sockname")[1]))
 
     def _note_incompatible(self, release: Release) -> None:
         for search in self.searches:
@@ -143,28 +143,49 @@ class Meeting:
             search.incompatible = search.incompatible or call.incompatible
             if call.streams and call.incompatible:
                 call.streams[1].write(encode_greeting(self.greeting()))  # so that it can tell its user, too
-            elif call.streams and call.greeting and await self._link(search, call.greeting, *call.streams):
+            elif call.streams and call.greeting and await self._link(search, call.greeting, port, *call.streams):
                 call.streams = None
         finally:
             call.hang_up()
         await asyncio.sleep(_REDIAL)
 
+    async def _ask_for_link(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> bytes:
+        """Answer a listener's greeting with ours. Gives WELCOME, REFUSAL, or nothing if it does not reply."""
+        writer.write(encode_greeting(self.greeting()))
+        try:
+            return await asyncio.wait_for(reader.read(1), 5)
+        except (OSError, asyncio.TimeoutError):
+            return b""
+
     async def _link(
-        self, search: Search, greeting: Greeting, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+        self, search: Search, greeting: Greeting, port: int, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
     ) -> bool:
         search.other_command = greeting.command if greeting.command != self._command else ""
         if search.other_command or greeting.id in self.board.links or greeting.id == self.id:
             return False
-        writer.write(encode_greeting(self.greeting()))
-        try:
-            answer = await asyncio.wait_for(reader.read(1), 5)
-        except (OSError, asyncio.TimeoutError):
-            return False
+        answer = await self._ask_for_link(reader, writer)
         search.refused_us = answer == REFUSAL and (search.is_named(greeting) or not search.peer.name)
         if answer != WELCOME or not self._claim(greeting, dialled=search):
             return False
-        self._attach(greeting, reader, writer)
+        self.board.attach(greeting.id, Link(reader, writer, port))
         return True
+
+    async def move_link(self, member: str, address: str, port: int, away_from: Collection[int]) -> None:
+        """Link to a PC through one of its kernel-chosen ports, and close our links with it on the ports `away_from`.
+
+        The rendezvous ports are handed over to torch while the PCs still talk. In mirrored mode, WSL before 2.8.5
+        cuts a connection once the fixed port that accepted it has no listener. It never does so on a kernel-chosen one.
+        """
+        call = Call(address, port)
+        await call.dial(connect_within=5, greet_within=5)
+        is_member = call.greeting is not None and call.greeting.id == member
+        if not (is_member and call.streams and await self._ask_for_link(*call.streams) == WELCOME):
+            call.hang_up()
+            return
+        self.board.attach(member, Link(*call.streams, port))
+        for link in self.board.links[member]:
+            if link.port in away_from:
+                link.close()
 
     def _dial_the_missing(self, ports: Sequence[int]) -> None:
         for search in self.searches:
@@ -236,6 +257,6 @@ class Meeting:
         return encode_greeting(replace(self.greeting(), wants="stream"))
 
     async def leave(self, farewell: Farewell) -> None:
+        await self.board.leave(farewell)  # first, since a link may still depend on its listener
         self.door.close()
-        await self.board.leave(farewell)
         self._tasks.cancel()

@@ -3,10 +3,20 @@
 from collections.abc import Iterator
 
 from wslddp import __version__
-from wslddp.findings import Finding, finding
+from wslddp.findings import Finding, filled, finding
 from wslddp.peers.dial import DESCRIPTIONS
 from wslddp.peers.meeting import Search
 from wslddp.text import counted
+from wslddp.verify import interfaces
+
+_NO_ANSWER = {"dropped", "unreachable", "no-port"}
+
+
+def is_only_silent(search: Search) -> bool:
+    """Whether a peer ignores our calls and may well be there, as a healthy mirrored PC does while nothing listens."""
+    addresses = {address for (address, _), outcome in search.outcomes.items() if outcome == "dropped"}
+    nothing_answers = set(search.outcomes.values()) <= _NO_ANSWER
+    return nothing_answers and bool(addresses - interfaces.vacant_addresses())
 
 
 def seen(search: Search) -> str:
@@ -31,5 +41,11 @@ def judge(search: Search, name: str, seconds: float, command: str, arguments: st
         ports = [port for (_, port), outcome in search.outcomes.items() if outcome == "stranger"]
         yield finding("other-service", pc, ports=counted("port", sorted(set(ports))), evidence=seen(search))
     else:
-        code = "peer-unreachable" if outcomes <= {"dropped", "unreachable", "no-port"} else "peer-not-running"
-        yield finding(code, pc, seconds=f"{seconds:g}", command=command, arguments=arguments, evidence=seen(search))
+        values = {"seconds": f"{seconds:g}", "command": command, "arguments": arguments}
+        if is_only_silent(search):
+            yield filled("peer-not-running", pc, values, None, seen(search), way="silent")
+            yield filled("peer-unreachable", pc, values, None, way="silent")
+        else:
+            yield filled(
+                "peer-unreachable" if outcomes <= _NO_ANSWER else "peer-not-running", pc, values, None, seen(search)
+            )

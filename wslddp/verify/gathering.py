@@ -63,7 +63,9 @@ class Gathering:
             label = search.peer.label
             self._once(search.peer, f"Waiting for {label}. There, run:", self._command_for(search))
             if waited > _REPORT_AFTER and survey.host.locate(search.peer):
-                self._once((label, "seen"), absence.seen(search) and f"So far, {label} at {absence.seen(search)}.")
+                calming = " That is usual until it runs the command." if absence.is_only_silent(search) else ""
+                news = absence.seen(search) and f"So far, {label} at {absence.seen(search)}.{calming}"
+                self._once((label, "seen"), news)
             elif waited > _REPORT_AFTER and survey.host.examine().done():
                 self._once((label, "lost"), f"No address is known for {label}; it can still call this PC.")
         stage = ("judged", survey.host.examine().done()) if waited > _REPORT_AFTER else None

@@ -60,6 +60,13 @@ def source_towards(address: str) -> str:
     return ""
 
 
+def vacant_addresses() -> set[str]:
+    """The addresses on our own subnets that we have dialled, and for which no machine has answered ARP."""
+    table = Path("/proc/net/arp")
+    rows = [line.split() for line in table.read_text().splitlines()[1:]] if table.exists() else []
+    return {address for address, _, flags, *_ in rows if flags == "0x0"}
+
+
 def gloo_advert(interfaces: Interfaces, env: Mapping[str, str], own_name_addresses: Sequence[str]) -> Advert:
     """Exact names only. With none, the first address of the host name that can be bound, or else loopback."""
     if len(value := env.get(GLOO, "")) > 1:

@@ -70,6 +70,16 @@ class Observer:
             return again if again and again.rate > transfer.rate else transfer
         return transfer
 
+    async def move_links(self, profiles: Mapping[str, Profile], found: Sightings, own_ports: tuple[int, ...]) -> None:
+        """Take our links off the rendezvous ports, to each peer whose kernel-chosen ports we have reached."""
+        moves = []
+        for member, sighting in found.of.items():
+            working = [port for port in sighting.samples if port not in sighting.failures]
+            if sighting.address and working:
+                fixed = {*own_ports, *profiles[member].ports}
+                moves.append(self._meeting.move_link(member, sighting.address, working[0], fixed))
+        await asyncio.gather(*moves)
+
     async def sightings(self, profiles: Mapping[str, Profile]) -> Sightings:
         # Starting after ourselves, so that at any time each PC sends to one and receives from one.
         members = list(self._meeting.members)

@@ -72,8 +72,12 @@ class Survey:
         self._samples: list[int] = []
 
     async def listen_on_loopback(self) -> int:
-        """In place of the rendezvous ports, which two sessions on one PC cannot share."""
-        port = await self.meeting.door.open(0, "127.0.0.1")
+        """Listen on one port, since two sessions on one PC cannot share theirs.
+
+        It is one of torchrun's own if that is free, because mirrored WSL treats a fixed port in a way of its own.
+        """
+        door = self.meeting.door
+        port = await door.open(DEFAULT_PORTS[0]) or await door.open(DEFAULT_PORTS[1]) or await door.open(0, "127.0.0.1")
         self.meeting_ports, self.ports = (port,), {port: "error"}
         return port
 
@@ -240,7 +244,9 @@ class Survey:
         profiles = await board.gather(f"profile-{number}", Profile, meeting.members, _VERDICT_WITHIN)
         result = Result(dict(sorted(profiles.items(), key=lambda item: item[1].address or "~")))
         lookups = asyncio.ensure_future(self._look_names_up(profiles))
-        board.post(f"sightings-{number}", await self._observer.sightings(profiles))
+        own_sightings = await self._observer.sightings(profiles)
+        await self._observer.move_links(profiles, own_sightings, self.meeting_ports)  # while every PC still listens
+        board.post(f"sightings-{number}", own_sightings)
         posted = await board.gather(f"sightings-{number}", Sightings, meeting.members)
         result.sightings = {member: sightings.of for member, sightings in posted.items()}
         await lookups

@@ -74,6 +74,12 @@ def nccl_fails(pc):
     _patch(pc, f"{_GPU}; torch.cuda.set_device = lambda _: ({said}, os._exit(1))")
 
 
+def slow_torch(pc, seconds="2"):
+    """Importing torch takes this much longer, and so does the start of each torchrun."""
+    main = "torch.distributed.run.main"
+    _patch(pc, f"time.sleep({float(seconds)}); {main} = lambda start={main}: (time.sleep({float(seconds)}), start())")
+
+
 def collective_crashes(pc):
     """An all-reduce kills its process."""
     _patch(pc, "torch.distributed.all_reduce = lambda *_, **__: os.abort()")

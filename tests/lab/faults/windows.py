@@ -76,6 +76,19 @@ def old_wsl(pc, version=""):
     pc.windows.wsl_version = tuple(map(int, version.split("."))) if version else ()
 
 
+def wsl_version(pc, version):
+    """WSL has this version, and not 2.7.10. From 2.8.5, closing a listener no longer cuts its connections."""
+    old_wsl(pc, version)
+
+
+def wslconfig(pc, entry):
+    """SECTION.KEY=VALUE is added to .wslconfig, and WSL restarts."""
+    section, _, line = entry.partition(".")
+    with open(pc.windows.profile / ".wslconfig", "a", newline="\r\n") as file:
+        file.write(f"\n[{section}]\n{line}\n")
+    pc.shut_linux_down()
+
+
 def wsl_conf(pc, entry):
     """SECTION.KEY=VALUE is added to /etc/wsl.conf, and WSL restarts."""
     section, _, line = entry.partition(".")
