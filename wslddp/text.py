@@ -37,6 +37,11 @@ def byte_size(size: float) -> str:
     return _scaled(size, "B")
 
 
+def memory_size(size: float) -> str:
+    """In the unit that GPUs and .wslconfig count memory in."""
+    return f"{round(size / 2**30, 1):g} GiB"
+
+
 def bit_rate(bytes_per_second: float) -> str:
     return _scaled(8 * bytes_per_second, "bit/s")
 

@@ -10,7 +10,7 @@ from tests.lab.place import ROOT, SYSTEM_PATH, Place, write_script, write_stand_
 
 _BORROWED = "alternatives ld.so.cache ld.so.conf ld.so.conf.d os-release localtime protocols services iproute2 terminfo"
 _IPV6_HOSTS = "\n# IPv6\n::1     ip6-localhost ip6-loopback\nfe00::0 ip6-localnet\nff02::1 ip6-allnodes\n"
-_MOUNTS = {"etc": "/etc", "lib": "/var/lib", "home": "/home", "run": "/run", "mnt": "/mnt", "sbin": "/usr/local/sbin"}
+MOUNTS = {"etc": "/etc", "lib": "/var/lib", "home": "/home", "run": "/run", "mnt": "/mnt", "sbin": "/usr/local/sbin"}
 _WSLPATH = r"""case $1 in
 -w) printf '%s\n' "\\\\wsl.localhost\\$(cat /run/WSL/distro)$(printf %s "$2" | tr / '\\')" ;;
 -u) case $2 in [Cc]:\\*) printf '%s\n' "$(cat /run/WSL/drive)$(printf %s "${2#?:}" | tr '\\' /)" ;; *) exit 1 ;; esac ;;
@@ -37,12 +37,13 @@ class Distro:
     def __init__(self, pc, name):
         self.pc, self.name, self.place = pc, name, None
         self.disk = pc.folder / name
-        self.version = 2
+        self.version, self.docker_desktop = 2, False
         self.hidden = set()  # programs that are not installed
         self.sudoer, self.sudo_password = True, ""
         self.env = {}  # what the user's profile exports
+        self.torch_patches = []  # statements that run once torch is imported
         self._windows_path = ""
-        for folder in [*_MOUNTS, "home/student"]:
+        for folder in [*MOUNTS, "home/student"]:
             (self.disk / folder).mkdir(parents=True)
         borrowed = [path for name in _BORROWED.split() if os.path.lexists(path := f"/etc/{name}")]
         subprocess.run(["cp", "-RP", *borrowed, self.disk / "etc"], check=True)
@@ -76,15 +77,15 @@ class Distro:
         """Like WSL, this does not wait for the boot command."""
         shutil.rmtree(self.disk / "run")
         (self.disk / "run").mkdir()
-        binds = [(self.disk / name, target) for name, target in _MOUNTS.items()]
+        binds = [(self.disk / name, target) for name, target in MOUNTS.items()]
         binds += [(self.pc.folder / "boot_id", "/proc/sys/kernel/random/boot_id")]
         path = self.disk / "etc/wsl.conf"
         conf = read_ini(path.read_bytes()) if self.pc.windows and path.exists() else {}
-        hostname = conf.get("network.hostname", self.pc.hostname)
+        hostname = self.hostname = conf.get("network.hostname", self.pc.hostname)
         protected = self._prepare_wsl(conf, hostname, binds) if self.pc.windows else []
         if not self.pc.windows:
             (self.disk / "osrelease").write_text("6.1.0-40-amd64\n")
-        binds += [(self.disk / "osrelease", "/proc/sys/kernel/osrelease")]
+        binds += [(self.disk / "osrelease", "/proc/sys/kernel/osrelease"), *self._hardware()]
         binds += [("/dev/null", path) for path in self.hidden_paths()]
         views = {"root": [], "user": ["/etc", "/var/lib", "/run", "/usr/local/sbin", "/proc/sys/net"]}
         self.place = Place(self, network, hostname, binds, protected, views)
@@ -93,6 +94,18 @@ class Distro:
             root.start(["/bin/sh", "-c", conf["boot.command"]], {})
         if conf.get("boot.systemd") == "true":
             root.start(["/bin/sh", "-c", _SYSTEMD], {"PATH": SYSTEM_PATH})
+
+    def _hardware(self):
+        """Binds that show this PC's processor and memory in /proc, where those are not the real machine's."""
+        memory = self.pc.vm and self.pc.vm.memory
+        for name, key, value in (
+            ("cpuinfo", "vendor_id", self.pc.cpu_vendor),
+            ("meminfo", "MemTotal", memory and f"{int(0.96 * memory) // 1024} kB"),  # the kernel keeps some
+        ):
+            if value:
+                real = Path("/proc", name).read_text()
+                (self.disk / name).write_text(re.sub(rf"(?m)^({key}\s*:).*", rf"\1 {value}", real))
+                yield self.disk / name, f"/proc/{name}"
 
     def hidden_paths(self):
         paths = (Path(folder, program) for program in self.hidden for folder in SYSTEM_PATH.split(":")[1:])

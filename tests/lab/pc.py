@@ -19,7 +19,7 @@ class Pc:
         self.lan, self.folder, self.hostname = lan, folder, folder.name
         self.lock = threading.RLock()
         self.vm = self._cable = None
-        self.remote_delay = 0
+        self.remote_delay, self.cpu_vendor = 0, ""
         self.occupants = []  # processes that faults have started
         folder.mkdir(parents=True)
         kernel.mount("tmpfs", folder, "tmpfs")

@@ -4,6 +4,7 @@ import os
 
 from tests.lab import logon
 from tests.lab.caller import Refused
+from tests.lab.docker import docker
 from tests.lab.netsh import netsh
 from tests.lab.windows import CODE_PAGES
 
@@ -172,4 +173,5 @@ PROGRAMS = {
     "schtasks.exe": schtasks,
     "sudo": sudo,
     "apt-get": apt_get,
+    "docker": docker,
 }

@@ -1,5 +1,6 @@
 """One start of WSL's virtual machine: the network that all distros share."""
 
+import re
 import socket
 
 from tests.lab.distro import read_ini
@@ -17,6 +18,8 @@ class Vm:
         self.mode = config.get("wsl2.networkingmode", config.get("experimental.networkingmode", "nat")).lower()
         if self.mode == "mirrored":
             self.mode = self.windows.mirrored_gives if self.windows.hyperv else "nat"
+        size = re.fullmatch(r"(\d+)([MG])B?", config.get("wsl2.memory", ""))
+        self.memory = size and int(size[1]) << {"M": 20, "G": 30}[size[2]]
         self._held = {}
         self._ignored_ports = {int(port) for port in config.get("experimental.ignoredports", "").split(",") if port}
         if self.windows.hyperv:

@@ -78,7 +78,7 @@ def follow(lab, finding):
     pc, remedy = finding["pc"], finding["remedy"]
     command = re.findall(r"`((?:[^`]|`(?=[\[\]]))+)`", remedy)[0]
     if command.startswith("export "):
-        return f"env {shlex.quote(command.removeprefix('export '))}"
+        return f"env {shlex.join(command.removeprefix('export ').split())}"
     if command.startswith("wslddp setup"):
         lab.set_up(**{pc: command.removeprefix("wslddp setup")})
     elif command.startswith("netsh "):

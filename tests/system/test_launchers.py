@@ -1,9 +1,11 @@
 """wslddp env, proven by a real job with each real library across two PCs behind NAT."""
 
+import re
+
 import pytest
 
 from tests.lab.api import ROOT, Lab
-from tests.system.steps import agreed, assert_one_job, first, follow, heavy
+from tests.system.steps import PAIR, agreed, assert_one_job, first, follow, heavy
 
 JOBS = ROOT / "tests/jobs"
 LIBRARIES = f"PATH={ROOT}/.tools/launchers/bin:$PATH"
@@ -65,6 +67,19 @@ def test_deepspeed(nat):
     assert_one_job(on_both(nat, script))
 
 
+@pytest.mark.heavy
+def test_deepspeed_keeps_the_users_choice_of_gpus(pair):
+    for name in PAIR:
+        pair.fault(name, "gpu=3")
+    launch = f"PYTHONPATH= DS_ACCELERATOR=cpu {LIBRARIES} sh launch.sh --no_python --no_local_rank"
+    script = f"cd; wslddp env --for deepspeed --peer $0 >launch.sh; {launch} printenv CUDA_VISIBLE_DEVICES WORLD_SIZE"
+    results = pair.together(
+        ALPHA=["env", "CUDA_VISIBLE_DEVICES=2", "sh", "-ec", script, "BETA"],
+        BETA=["env", "CUDA_VISIBLE_DEVICES=GPU-1ab1", "sh", "-ec", script, "ALPHA"],
+    )
+    assert [re.findall(r"^\d+$", done.stdout, re.MULTILINE) for done in results] == [["2", "2"], ["1", "2"]], results
+
+
 def ray_verdict(lab):
     return agreed(lab.together(**dict.fromkeys(("TOWER", "LINK"), "wslddp verify --quick --json --for ray")))
 
@@ -86,10 +101,10 @@ def test_verify_checks_the_ports_and_the_token_of_ray(tower):
 def test_ray_train(tower):
     tower.set_up(TOWER="--peer LINK --for ray", LINK="--peer TOWER --for ray")
     start = f'export RAY_TMPDIR=~ {LIBRARIES}:{ROOT}/.venv/bin; eval "$(wslddp env --for ray)"'
-    tower.sh("TOWER", start)
-    tower.ok(
-        "LINK", ["sh", "-c", "mkdir ~/.ray; cat >~/.ray/auth_token"], stdin=tower.sh("TOWER", "cat ~/.ray/auth_token")
-    )
+    shown = tower.sh("TOWER", f"exec 2>&1; {start}")
+    token = tower.sh("TOWER", "cat ~/.ray/auth_token")
+    assert token.strip() not in shown
+    tower.ok("LINK", ["sh", "-c", "mkdir ~/.ray; cat >~/.ray/auth_token"], stdin=token)
     tower.sh("LINK", start)
     tower.sh("TOWER", f"RAY_TMPDIR=~ RAY_AUTH_MODE=token {LIBRARIES} python {JOBS}/with_ray.py {tower.cwd}")
     assert_one_job([(tower.cwd / f"{name}.txt").read_text() for name in ("TOWER", "LINK")])

@@ -54,7 +54,7 @@ def test_quoting_for_zsh_and_fish():
 
 
 def test_every_launcher_has_a_recipe_and_ray_stays_in_its_ports():
-    assert tuple(RECIPES) == LAUNCHERS
+    assert tuple(RECIPES) == (*LAUNCHERS, "docker")
     ports = [int(word) for word in RECIPES["ray"](HERE, 1).commands[-1] if word.isdigit()]
     assert len(set(ports)) == len(ports) == 8
     assert set(ports) <= set(RAY_PORTS)

@@ -1,6 +1,7 @@
 """wslddp env"""
 
 import os
+import sys
 from typing import Annotated
 
 import typer
@@ -12,7 +13,8 @@ def env(
     peer: options.Peers = None,
     port: options.Ports = None,
     launcher: Annotated[
-        str, typer.Option("--for", metavar="LAUNCHER", help="torchrun, accelerate, lightning, deepspeed or ray.")
+        str,
+        typer.Option("--for", metavar="LAUNCHER", help="torchrun, accelerate, lightning, deepspeed, ray or docker."),
     ] = "torchrun",
     style: Annotated[str, typer.Option("--format", metavar="FORMAT", help="sh, fish, dotenv or json.")] = "sh",
     processes: Annotated[
@@ -28,7 +30,7 @@ def env(
     """
     from wslddp.cli import handover
     from wslddp.cli.screen import reporting, usage
-    from wslddp.findings import finding
+    from wslddp.findings import Problem, finding
     from wslddp.settings import parse_choice, parse_peers, parse_ports
 
     with reporting("env", json or style.lower() == "json", stderr=True) as screen:
@@ -36,6 +38,7 @@ def env(
 
         from wslddp.launch import environment, formats, placement
         from wslddp.launch.recipes import RECIPES
+        from wslddp.linux import container
         from wslddp.peers import tasks
         from wslddp.verify import ray
         from wslddp.verify.host import ThisPc
@@ -46,9 +49,11 @@ def env(
                 parse_choice(launcher, "launcher", RECIPES),
                 parse_choice(style, "format", formats.FORMATS),
             )
+        if launcher == "docker" and container.docker_is_desktop():
+            raise Problem("docker-desktop")
         host = ThisPc.read(peers)
         here = tasks.run(placement.place(host, ports))
-        recipe = RECIPES[launcher](here, processes or max(environment.count_gpus(os.environ), 1))
+        recipe = RECIPES[launcher](here, processes or max(len(here.gpus), 1))
         variables = {**recipe.variables, **environment.for_backends(here.interface, here.wsl, os.environ)}
         findings = []
         if launcher == "ray" and here.wsl and host.state.settings.launcher != "ray":
@@ -57,7 +62,11 @@ def env(
             findings.append(finding("ray-token", host.name, severity="warning", head=here.pcs[0].label))
         screen.fields |= {"rank": here.rank, "pcs": [{"name": pc.name, "address": pc.address} for pc in here.pcs]}
         screen.fields |= {"env": variables, "files": recipe.files, "commands": recipe.commands, "config": recipe.config}
+        if recipe.options:
+            screen.fields["options"] = formats.docker_options(recipe, variables)
         if not screen.json:
             print(formats.render(recipe, variables, style), flush=True)
+        if recipe.options and sys.stdout.isatty():  # a comment among them would reach docker
+            screen.say(recipe.hint)
         screen.findings(findings)
         screen.finish(findings)

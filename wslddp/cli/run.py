@@ -1,6 +1,5 @@
 """wslddp run"""
 
-import os
 from typing import Annotated, Any
 
 import typer
@@ -55,14 +54,14 @@ def run(
                 screen, remote, peers, options.again(port=ports, timeout=seconds, python=python), words or ()
             )
 
-        from wslddp.launch import environment, placement, preview, session
+        from wslddp.launch import placement, preview, session
         from wslddp.peers import tasks
         from wslddp.torchrun.process import find_python
         from wslddp.verify.host import ThisPc
 
         if dry_run:
             here = tasks.run(placement.place(ThisPc.read(peers), ports))
-            lines = preview.commands(here, command, max(environment.count_gpus(os.environ), 1))
+            lines = preview.commands(here, command, max(len(here.gpus), 1))
             screen.fields["commands"] = [{"pc": pc.label, "command": x} for pc, x in zip(here.pcs, lines, strict=True)]
             for pc, line in zip(here.pcs, lines, strict=True):
                 screen.verbatim(f"# On {pc.label}{', first' if pc == here.pcs[0] else ''}:\n{line}")

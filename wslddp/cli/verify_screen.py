@@ -1,12 +1,16 @@
 """verify's checklist, tables and last word."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import asdict
 from typing import NoReturn
 
+import msgspec
+
 from wslddp.cli.screen import Screen
 from wslddp.findings import has_error
-from wslddp.text import bit_rate, duration
+from wslddp.text import bit_rate, duration, listed, memory_size
+from wslddp.torchrun.process import Software
 from wslddp.verify import speeds
 from wslddp.verify.checklist import TITLES, Check
 from wslddp.verify.reports import Sighting
@@ -23,6 +27,30 @@ _WIDTH = max(map(len, TITLES.values())) + 2
 
 def _works(sighting: Sighting) -> bool:
     return bool(sighting.transfer and sighting.transfer.outcome == "ok" and not sighting.failures)
+
+
+def _hardware(software: Software) -> str:
+    """Such as '2 x NVIDIA GeForce RTX 3060 (12 GiB); driver 580.97; 15.6 GiB of RAM in WSL'."""
+    models = Counter(f"{gpu.name} ({memory_size(gpu.memory_bytes)})" for gpu in software.devices)
+    gpus = listed(model if count == 1 else f"{count} x {model}" for model, count in models.items())
+    parts = [gpus or (f"GPUs: {software.gpus}" if software.gpus else "torch sees no GPU")]
+    if software.driver:
+        parts.append(f"driver {software.driver}")
+    if software.memory_bytes:
+        parts.append(f"{memory_size(software.memory_bytes)} of RAM{' in WSL' if software.wsl else ''}")
+    return "; ".join(parts)
+
+
+def _software_fields(software: Software) -> dict[str, object]:
+    """What the JSON says about a PC's torch and hardware."""
+    return {
+        "torch": software.torch,
+        "gpus": software.gpus,
+        "nccl": software.nccl_version or None,
+        "devices": msgspec.to_builtins(software.devices),
+        "driver": software.driver or None,
+        "memory_bytes": software.memory_bytes or None,
+    }
 
 
 class VerifyScreen:
@@ -60,6 +88,10 @@ class VerifyScreen:
         pairs = [(a, b, seen) for a in network.profiles for b, seen in network.sightings[a].items() if b in labels]
         transfers = [seen.transfer for _, _, seen in pairs if seen.transfer and seen.transfer.rate]
         steps = []
+        if report.software:
+            self.say()
+            for line in dict.fromkeys(f"{labels[pc]}: {_hardware(each)}" for pc, each in report.software.items()):
+                self.say(line, hang=2)
         if transfers and not has_error(report.findings):
             rate, delay = min(each.rate for each in transfers), max(each.round_trip for each in transfers)
             # Over a long path the timed all-reduce is mostly waiting, so it shows only the least that the path can do.
@@ -76,7 +108,7 @@ class VerifyScreen:
             "checks": [asdict(each) for each in report.checks],
             "pcs": [
                 {"name": labels[member], "address": profile.address}
-                | ({"torch": each.torch, "gpus": each.gpus} if (each := report.software.get(member)) else {})
+                | (_software_fields(each) if (each := report.software.get(member)) else {})
                 for member, profile in network.profiles.items()
             ],
             "links": [

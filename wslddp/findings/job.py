@@ -23,8 +23,18 @@ KINDS = {
     ),
     "version-mismatch": Kind(
         "error",
-        "{pc} has torch {version} and {other} has {wanted}. Different minor versions cannot talk to each other.",
+        "{pc} has torch {version} and {other} has {wanted}. Those versions cannot talk to each other.",
         "On {pc}, run `pip install torch=={wanted}`.",
+        summaries={
+            "their stores can meet": "{pc} has torch {version} and {other} has {wanted}. A job can start, but torch "
+            "does not promise that different minor versions work together."
+        },
+    ),
+    "nccl-version-mismatch": Kind(
+        "error",
+        "{pc} has NCCL {version} and {other} has {wanted}. A job that uses NCCL then hangs at its start, with no "
+        "message.",
+        "On every PC, run `pip install --force-reinstall torch=={torch}`, which brings its own NCCL.",
     ),
     "torch-too-old": Kind(
         "error",
@@ -36,6 +46,16 @@ KINDS = {
         "torch sees no GPU on {pc}, but it does on {others}. NCCL needs one on every PC.",
         "On {pc}, check `nvidia-smi` and install a torch built for CUDA. To train on CPUs, run "
         "`export CUDA_VISIBLE_DEVICES=` on {others}.",
+    ),
+    "gpu-failed": Kind(
+        "error",
+        "An all-reduce {outcome} on {gpus} of {pc} even with no peer, and works on the others.",
+        "On {pc}, update the NVIDIA driver. To train on the others, run `export CUDA_VISIBLE_DEVICES={working}`.",
+    ),
+    "gpus-cannot-talk": Kind(
+        "error",
+        "Each GPU of {pc} works alone, but an all-reduce between them {outcome}. The network is not to blame.",
+        "On {pc}, run `export NCCL_P2P_DISABLE=1 NCCL_SHM_DISABLE=1`, so that they talk through sockets.",
     ),
     "collective-fails-alone": Kind(
         "error",
@@ -51,6 +71,19 @@ KINDS = {
         "warning",
         "The job {outcome} with c10d rendezvous, and works with static rendezvous.",
         "Give torchrun `--master-addr`, `--master-port` and `--node-rank` in place of its `--rdzv` options.",
+    ),
+    "mixed-cpus": Kind(
+        "warning",
+        "The processors are Intel's on {intel} and AMD's on {amd}. NCCL {version} can then choose different "
+        "algorithms on them, and hang.",
+        "On every PC, run `pip install --upgrade torch`. From 2.7 on, torch brings an NCCL that has mended this.",
+    ),
+    "low-memory": Kind(
+        "warning",
+        "WSL has only {memory} of RAM. Importing torch and training take about {needed} GiB at the least, and Linux "
+        "kills a job that runs out.",
+        "On {pc}, put memory={wanted}GB, or what Windows can spare, under [wsl2] in %USERPROFILE%\\.wslconfig. Then "
+        "run `wsl.exe --shutdown`.",
     ),
     "job-differs": Kind(
         "warning", "{pc} has {what} than {other}.", "If that is not meant, stop the job and make the PCs alike."

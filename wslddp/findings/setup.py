@@ -32,6 +32,19 @@ KINDS = {
         "Remove any enabled=false under [interop] and [automount] in /etc/wsl.conf, then run `wsl --shutdown` in "
         "PowerShell.",
     ),
+    "docker-desktop": Kind(
+        "error",
+        "Docker Desktop's containers cannot join a job across PCs. They live in a network of its own, even with "
+        "--network=host, and gloo and NCCL would advertise an address in there.",
+        "Train in the distro itself. Or switch off Docker Desktop's WSL integration, install Docker Engine "
+        "in the distro, and start the container as `wslddp env --for docker` says.",
+    ),
+    "container-network": Kind(
+        "error",
+        "This runs in a container that has a network of its own. gloo and NCCL would advertise an address in there, "
+        "so publishing ports does not help.",
+        "Outside the container, run wslddp setup if you have not. Then give `docker run` the options `{options}`.",
+    ),
     "no-sudo": Kind(
         "error",
         "This needs root in Linux, through sudo: {reason}.",
@@ -191,6 +204,11 @@ REMARKS = {
         "warning",
         "Windows goes to sleep after {minutes} minutes without input, which ends a long job.",
         "Run `powercfg.exe /change standby-timeout-ac 0`.",
+    ),
+    "in-container": Kind(
+        "info",
+        "On {pc}, this runs in a container that shares the PC's network.",
+        "`wslddp status` outside the container checks the set-up.",
     ),
     "side-effect": Kind("info", "{effect}", ""),
     "refreshed": Kind("info", "The set-up of {pc} had drifted and was refreshed: {changes}.", ""),

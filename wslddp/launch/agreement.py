@@ -4,15 +4,16 @@ import hashlib
 import os
 import shlex
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from wslddp.findings import Finding, filled, finding
+from wslddp.findings import Finding, finding
 from wslddp.launch.command import Command
 from wslddp.peers.messages import Id, Message, Text
 from wslddp.text import one_line
 from wslddp.torchrun.process import Software
 from wslddp.verify import judge_software
 
-_STORE_PROTOCOLS = ((2, 2), (2, 5))  # the releases of torch that changed what its store speaks
+_ONLY_WITH_NCCL = ("gpu-missing", "nccl-version-mismatch")  # run cannot know which backend the script takes
 
 
 class Job(Message, frozen=True):
@@ -32,10 +33,9 @@ class Job(Message, frozen=True):
 
 def judge(jobs: Sequence[tuple[str, Job]]) -> Iterator[Finding]:
     """Each PC is compared with the first. What may still work is only a warning."""
-    protocols = {sum(job.software.minor >= release for release in _STORE_PROTOCOLS) for _, job in jobs}
     for item in judge_software.judge([(pc, job.software) for pc, job in jobs]):
-        mild = item.code == "gpu-missing" or (item.code == "version-mismatch" and len(protocols) == 1)
-        yield filled(item.code, item.pc, item.values, "warning") if mild else item
+        may_work = item.code in _ONLY_WITH_NCCL or item.way == judge_software.CAN_MEET
+        yield replace(item, severity="warning") if may_work else item
     first, model = jobs[0]
     for pc, job in jobs[1:]:
         ours, theirs = job.software, model.software

@@ -1,9 +1,6 @@
 """The variables that gloo and NCCL need on one PC."""
 
-import shutil
-import subprocess
 from collections.abc import Mapping
-from contextlib import suppress
 
 from wslddp.verify.interfaces import GLOO, NCCL
 
@@ -17,14 +14,3 @@ def for_backends(interface: str, wsl: bool, present: Mapping[str, str]) -> dict[
     """The user's own choice for cuMem, in `present`, stays."""
     memory = {name: present.get(name, value) for name, value in _IN_WSL.items()} if wsl else {}
     return {GLOO: interface, NCCL: f"={interface}", **memory}
-
-
-def count_gpus(env: Mapping[str, str]) -> int:
-    """Without torch, which takes seconds to import."""
-    count = 0
-    if program := shutil.which("nvidia-smi") or shutil.which("/usr/lib/wsl/lib/nvidia-smi"):
-        with suppress(OSError, subprocess.TimeoutExpired):
-            lines = subprocess.run([program, "-L"], capture_output=True, timeout=20).stdout.splitlines()
-            count = sum(line.startswith(b"GPU ") for line in lines)
-    visible = env.get("CUDA_VISIBLE_DEVICES")
-    return count if visible is None else min(count, sum(word.strip() not in ("", "-1") for word in visible.split(",")))

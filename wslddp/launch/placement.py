@@ -1,9 +1,11 @@
 """Each PC's rank, worked out without meeting. PCs are ranked by address, so every PC comes to the same order."""
 
 import asyncio
+import os
 from dataclasses import dataclass
 
 from wslddp.findings import Problem
+from wslddp.linux import hardware
 from wslddp.ports import rendezvous_ports
 from wslddp.settings import Peer
 from wslddp.setup.target import known_address
@@ -18,6 +20,7 @@ class Placement:
     port: int
     interface: str
     wsl: bool
+    gpus: tuple[int, ...] = ()  # the numbers of those that are visible on this PC
 
     @property
     def address(self) -> str:
@@ -47,4 +50,5 @@ async def place(host: ThisPc, typed_ports: tuple[int, ...]) -> Placement:
     pcs = sorted([own := Peer(host.name, lan.address), *peers], key=lambda pc: pc.address)
     stored = host.state.journal
     ports = typed_ports or (stored.target.ports if stored else rendezvous_ports(host.state.settings.ports))
-    return Placement(tuple(pcs), pcs.index(own), ports[0], interface, host.state.linux.wsl)
+    gpus = tuple(hardware.visible_gpus(os.environ))
+    return Placement(tuple(pcs), pcs.index(own), ports[0], interface, host.state.linux.wsl, gpus)

@@ -1,9 +1,11 @@
 """What each launcher needs on one PC. To add one, write its recipe and name it in RECIPES."""
 
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from wslddp.launch.placement import Placement
+from wslddp.linux import container
 from wslddp.ports import RAY_PORTS
 
 HOSTFILE = "wslddp.hostfile"
@@ -17,6 +19,7 @@ class Recipe:
     commands: tuple[list[str], ...] = ()
     takes_script: bool = False  # the last command is followed by the user's script
     config: Mapping[str, object] | None = None  # printed in place of shell code
+    options: tuple[str, ...] = ()  # for `docker run`; printed in place of shell code, with the variables among them
 
 
 def _torchrun(here: Placement, processes: int) -> Recipe:
@@ -56,9 +59,18 @@ def _lightning(here: Placement, processes: int) -> Recipe:
 
 
 def _deepspeed(here: Placement, processes: int) -> Recipe:
+    """Start DeepSpeed's own launcher, with no ssh.
+
+    It overwrites CUDA_VISIBLE_DEVICES with this PC's slots in the hostfile, so the user's GPUs are named as slots. Of
+    the other PCs' slots it uses only the count.
+    """
     command = ["deepspeed", "--hostfile", HOSTFILE, "--no_ssh", "--node_rank", str(here.rank)]
     command += ["--master_addr", here.master, "--master_port", str(here.port)]
-    hosts = {HOSTFILE: [f"{pc.address} slots={processes}" for pc in here.pcs]}
+    slots, gpus = processes, here.gpus[:processes]
+    if gpus != tuple(range(len(gpus))):
+        slots, chosen = max(gpus) + 1, ",".join(map(str, gpus))
+        command += ["--include", "@".join(f"{pc.address}:{chosen}" for pc in here.pcs)]
+    hosts = {HOSTFILE: [f"{pc.address} slots={slots}" for pc in here.pcs]}
     return Recipe("Save this as FILE. Then: sh FILE train.py", files=hosts, commands=(command,), takes_script=True)
 
 
@@ -76,9 +88,21 @@ def _ray(here: Placement, processes: int) -> Recipe:
     for service in [*services.split(), "min-worker"]:
         command += [f"--{service}-port", str(ports.pop(0))]
     command += ["--max-worker-port", str(ports[-1])]
-    token = () if here.rank else (["ray", "get-auth-token", "--generate"],)
+    token = () if here.rank else (["sh", "-c", "ray get-auth-token --generate >/dev/null"],)  # it prints the secret
     hint = f"Run this on {here.pcs[0].label}, the head, first. Every other PC needs a copy of its ~/.ray/auth_token."
     return Recipe(hint, {"RAY_AUTH_MODE": "token"}, commands=(*token, command))
+
+
+def _docker(here: Placement, processes: int) -> Recipe:
+    """Give a container the PC's network, and torchrun's variables. With that network it also gets our /etc/hosts."""
+    options = [*container.RUN_OPTIONS, *[container.GPU_OPTION] * bool(here.gpus)]
+    if os.path.isfile("/etc/nccl.conf"):  # Docker would make a folder of that name
+        options.append(container.NCCL_CONF_OPTION)
+    variables = dict(_torchrun(here, processes).variables)
+    if here.gpus != tuple(range(len(here.gpus))):
+        variables["CUDA_VISIBLE_DEVICES"] = ",".join(map(str, here.gpus))
+    hint = "On every PC: docker run $(wslddp env --for docker) IMAGE torchrun train.py"
+    return Recipe(hint, variables, options=tuple(options))
 
 
 RECIPES: dict[str, Callable[[Placement, int], Recipe]] = {
@@ -87,4 +111,5 @@ RECIPES: dict[str, Callable[[Placement, int], Recipe]] = {
     "lightning": _lightning,
     "deepspeed": _deepspeed,
     "ray": _ray,
+    "docker": _docker,
 }

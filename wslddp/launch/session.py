@@ -52,7 +52,7 @@ async def _launch(survey: Survey, launcher: Launcher, command: Command, digest: 
         return Ending(1, ordered(errors or [item for item in findings if item.severity != "info"] or lost))
     meeting.door.close()
     display.progress("Importing torch...")
-    meeting.board.post("job", Job.of(command, digest, await launcher.software()))
+    meeting.board.post("job", Job.of(command, digest, await launcher.software(wsl=host.in_wsl)))
     jobs = await meeting.board.gather("job", Job, store.members, IMPORT_WITHIN)
     remarks = [item for item in findings if item.severity != "error" and item.code not in _UNUSED]
     remarks = ordered([*agreement.judge([(survey.label(member), job) for member, job in jobs.items()]), *remarks])
@@ -63,6 +63,8 @@ async def _launch(survey: Survey, launcher: Launcher, command: Command, digest: 
         display.say()
     names = listed(map(survey.label, store.members))
     display.say(f"Starting on {names}. This PC is node {store.members.index(meeting.id)}.")
+    if any(item.code == "nccl-version-mismatch" for item in remarks):
+        display.say("If the job hangs at its start, the different versions of NCCL above are why.")
     job, address = jobs[meeting.id], result.profiles[meeting.id].address or ""
     env = environment.for_backends(survey.interface(), host.state.linux.wsl, os.environ)
     arguments = command.for_torchrun(_rendezvous(store, meeting.id, address, job), max(job.software.gpus, 1))

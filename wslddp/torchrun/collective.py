@@ -3,6 +3,7 @@
 Its arguments are the backend, the expected number of ranks, and the size of the timed all-reduce in bytes.
 """
 
+import os
 import sys
 import time
 
@@ -31,7 +32,7 @@ def checked_sum(count: int, device: torch.device, group: object = None) -> float
 def main() -> None:
     backend, ranks, size = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
     torch.set_num_threads(1)
-    device = torch.device("cuda:0" if backend == "nccl" else "cpu")
+    device = torch.device(f"cuda:{os.environ['LOCAL_RANK']}" if backend == "nccl" else "cpu")
     if backend == "nccl":
         torch.cuda.set_device(device)
     dist.init_process_group(backend)
@@ -40,7 +41,7 @@ def main() -> None:
     seconds = checked_sum(size // 4, device)
     if backend == "nccl":  # libraries open gloo groups beside NCCL's
         checked_sum(1024, torch.device("cpu"), dist.new_group(backend="gloo"))
-    print(f"\nwslddp all-reduce took {seconds:.9f} s", flush=True)
+    os.write(1, f"\nwslddp all-reduce took {seconds:.9f} s\n".encode())  # in one piece, among the other workers' lines
     time.sleep(600)  # verify ends every worker once all have reported; one that left early could fail a slower one
 
 

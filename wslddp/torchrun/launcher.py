@@ -14,9 +14,35 @@ import signal
 import sys
 import time
 import traceback
+from collections.abc import Iterator
 from typing import Any, NoReturn
 
 _SET_CHILD_SUBREAPER = 36
+
+
+def nccl_version() -> str:
+    """That of the library which is loaded. It can be another than the one that torch was built with."""
+    import torch
+
+    try:
+        library = ctypes.CDLL("libnccl.so.2", os.RTLD_NOLOAD)
+    except OSError:  # it is built into torch
+        return ".".join(map(str, torch.cuda.nccl.version()[:3]))
+    code = ctypes.c_int()
+    library.ncclGetVersion(ctypes.byref(code))
+    return f"{code.value // 10000}.{code.value // 100 % 100}.{code.value % 100}"
+
+
+def gpu_facts() -> Iterator[dict[str, Any]]:
+    """What torch says about the GPUs, piece by piece, so that a question that fails does not lose the earlier ones."""
+    import torch
+
+    count = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    yield {"gpus": count}
+    if torch.distributed.is_nccl_available():
+        yield {"nccl_version": nccl_version()}
+    devices = map(torch.cuda.get_device_properties, range(count))
+    yield {"devices": [{"name": device.name[:80], "memory_bytes": device.total_memory} for device in devices]}
 
 
 def describe() -> dict[str, Any]:
@@ -32,12 +58,19 @@ def describe() -> dict[str, Any]:
             report["nccl"] = torch.distributed.is_nccl_available()
     except Exception as error:
         return {**report, "error": f"{type(error).__name__}: {error}"[:500]}
-    # A process that has started CUDA cannot fork, so a child counts the GPUs.
+    # A process that has started CUDA cannot use it in a fork, so a child asks about the GPUs.
+    ours, theirs = os.pipe()
     if (child := os.fork()) == 0:
         with contextlib.suppress(Exception):
-            os._exit(torch.cuda.device_count() if torch.cuda.is_available() else 0)
+            for facts in gpu_facts():
+                os.write(theirs, json.dumps(facts).encode() + b"\n")
         os._exit(0)
-    return {**report, "gpus": max(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), 0)}
+    os.close(theirs)
+    with open(ours, "rb") as lines:
+        for line in lines:
+            report.update(json.loads(line))
+    os.waitpid(child, 0)
+    return report
 
 
 def poll_more_often() -> None:

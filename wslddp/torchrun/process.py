@@ -15,10 +15,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
+import psutil
 from msgspec import Meta
+from msgspec.structs import replace
 
 from wslddp.findings import Problem
+from wslddp.linux import hardware
 from wslddp.peers.messages import Message, Text, decode
+from wslddp.peers.tasks import in_thread
 from wslddp.text import one_line
 from wslddp.transport import log
 
@@ -28,7 +32,14 @@ _IMPORT_WITHIN = 120
 _KEPT_OUTPUT = 256 * 1024
 
 
+class Gpu(Message, frozen=True):
+    name: Annotated[str, Meta(max_length=80)]
+    memory_bytes: Annotated[int, Meta(ge=0, le=1 << 50)]
+
+
 class Software(Message, frozen=True):
+    """A PC's training Python, and the hardware that it runs on. An older wslddp sends nothing after `error`."""
+
     python: Text
     system: Text = "linux"
     torch: Text = ""
@@ -36,6 +47,17 @@ class Software(Message, frozen=True):
     nccl: bool = False
     gpus: Annotated[int, Meta(ge=0, le=255)] = 0
     error: Text = ""
+    nccl_version: Annotated[str, Meta(pattern=r"\A([0-9]{1,4}\.[0-9]{1,4}\.[0-9]{1,4})?\Z")] = ""
+    devices: Annotated[tuple[Gpu, ...], Meta(max_length=255)] = ()
+    driver: Text = ""
+    cpu_vendor: Text = ""
+    memory_bytes: Annotated[int, Meta(ge=0, le=1 << 50)] = 0
+    wsl: bool = False
+
+    @property
+    def nccl_release(self) -> tuple[int, ...]:
+        """Empty if it is not known."""
+        return tuple(map(int, self.nccl_version.split("."))) if self.nccl_version else ()
 
     @property
     def release(self) -> str:
@@ -129,7 +151,18 @@ class Launcher:
             pass
         return line.removeprefix(b"wslddp ")
 
-    async def software(self) -> Software:
+    async def software(self, *, wsl: bool) -> Software:
+        """Wait until torch is imported, and describe it together with this PC's hardware."""
+        software = await self._describe_torch()
+        return replace(
+            software,
+            driver=one_line(await in_thread(hardware.driver_version), 40) if software.gpus else "",
+            cpu_vendor=hardware.cpu_vendor(),
+            memory_bytes=psutil.virtual_memory().total,
+            wsl=wsl,
+        )
+
+    async def _describe_torch(self) -> Software:
         python = self._python[-600:]
         if self._process is None:
             return Software(python, system="win32")

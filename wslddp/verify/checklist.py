@@ -31,6 +31,7 @@ _CODES = {
     "kernel-ports": "port-range-exhausted random-port-blocked",
     "path": "large-packets-lost connection-cut slow-link",
 }
+_UNREAD = {"firewall-unread": "a part of the firewall", "in-container": "the system around the container"}
 # wslddp run uses no names, and sets the interfaces itself.
 AVOIDED_BY_RUN = frozenset(f"{_CODES['names']} {_CODES['addresses']}".split())
 
@@ -58,7 +59,10 @@ def _layer(item: Finding) -> str:
 
 
 def local_check(findings: Iterable[Finding]) -> Check:
-    return check("local", [item for item in findings if item.code not in NETWORK_KINDS])
+    """The set-up layer. What could not be read makes it 'not checked', unless something is known to be wrong."""
+    found = [item for item in findings if item.code not in NETWORK_KINDS]
+    unread = [f"{_UNREAD[item.code]} on {item.pc}" for item in found if item.code in _UNREAD]
+    return check("local", [item for item in found if item.code not in _UNREAD], unchecked=listed(unread))
 
 
 def network_checks(result: Result, one_pc: bool) -> list[Check]:

@@ -1,12 +1,16 @@
 """This PC, as verify and run know it. Windows is slow to ask, so it is asked only when that can matter."""
 
 import asyncio
+import platform
 import re
 import socket
 from collections.abc import Sequence
 from dataclasses import replace
 
+import psutil
+
 from wslddp.findings import Finding, Problem, finding
+from wslddp.linux import OWN_INTERFACE, container
 from wslddp.linux.facts import LinuxFacts
 from wslddp.network import Adapter, is_loopback, towards
 from wslddp.peers.tasks import in_thread
@@ -30,9 +34,18 @@ class ThisPc:
         self.resolver = Resolver()
         self.interfaces, self.adapters = interfaces.read(), interfaces.adapters()
         self.findings: list[Finding] = []  # about the set-up
+        self.container = container.current() if pc else None
+        if self.container:
+            self.state = replace(state, linux=self._facts_from_interfaces())
         self.intact = False  # set up, and known to have no drift
         self.refreshed = False
         self._examination: asyncio.Future[None] | None = None
+
+    def _facts_from_interfaces(self) -> LinuxFacts:
+        """Linux's facts, with the mode and our address filled in. A container has no wslinfo to ask, and seldom ip."""
+        mode = "mirrored" if "loopback0" in psutil.net_if_stats() else "nat"
+        own_address = next(iter(self.interfaces.get(OWN_INTERFACE, ())), None)
+        return replace(self.state.linux, mode=mode if self.state.linux.wsl else "", own_address=own_address)
 
     @classmethod
     def read(cls, peers: Sequence[Peer], *, allow_none: bool = False) -> "ThisPc":
@@ -59,6 +72,11 @@ class ThisPc:
         return plain_name(self.state.name)
 
     @property
+    def in_wsl(self) -> bool:
+        """Also where the PC has not been read, as for --local."""
+        return self.state.linux.wsl or "microsoft" in platform.release().lower()
+
+    @property
     def behind_nat(self) -> bool:
         """A WSL that is too old to say has no other mode."""
         return self.state.linux.wsl and self.state.live_mode in ("nat", "")
@@ -69,6 +87,8 @@ class ThisPc:
         state = self.state
         if not self.behind_nat:
             return self.adapters
+        if self.container:
+            return [adapter for adapter in self.adapters if adapter.name == OWN_INTERFACE]
         if state.windows or not (state.journal and state.linux.own_address):
             return state.windows.lan_adapters() if state.windows else []
         network = state.journal.target.network
@@ -121,7 +141,7 @@ class ThisPc:
 
     async def _examine(self) -> None:
         pc, state = self.pc, self.state
-        if pc is None or not (state.linux.wsl or state.journal):
+        if pc is None or self.container or not (state.linux.wsl or state.journal):
             return
         try:
             if state.linux.wsl:

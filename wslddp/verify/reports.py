@@ -9,6 +9,7 @@ from msgspec import Meta
 
 from wslddp.findings import CATALOGUE, Finding, filled
 from wslddp.findings.kind import Severity
+from wslddp.linux.container import GPU_OPTION, NCCL_CONF_OPTION, RUN_OPTIONS
 from wslddp.peers.dial import Outcome
 from wslddp.peers.messages import MOST_PCS, Address, Amount, Id, Message, Name, Port, Text
 
@@ -72,6 +73,7 @@ def notes(findings: Iterable[Finding]) -> tuple[Note, ...]:
 
 _WORD = r"[\w=][\w.:=-]*"
 _HARMLESS = {"arguments": rf"--peer {_WORD}( --(peer|port|for) {_WORD})*", "adapter": r"\w[\w .-]*"}
+_HARMLESS["options"] = "( ?({}))+".format("|".join(map(re.escape, (*RUN_OPTIONS, GPU_OPTION, NCCL_CONF_OPTION))))
 _WHOLE_COMMANDS = ("command", "fix", "install")
 
 

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -72,6 +72,15 @@ def _reachable(result: Result, member: str) -> bool:
     return all(view.samples and view.failures.keys().isdisjoint(view.samples) for view in views)
 
 
+def _workers(software: Mapping[str, Software]) -> dict[str, int]:
+    """How many workers each PC starts: one for each GPU, as in `wslddp run`.
+
+    An older wslddp, which reports no NCCL version, starts one and expects that of the others.
+    """
+    every_gpu = all(each.gpus and each.nccl_version for each in software.values())
+    return {member: each.gpus if every_gpu else 1 for member, each in software.items()}
+
+
 class Session:
     def __init__(self, host: ThisPc, wishes: Wishes, display: Checklist) -> None:
         self._host, self._wishes, self._display = host, wishes, display
@@ -132,25 +141,31 @@ class Session:
     async def _check_torch(self, launcher: Launcher) -> None:
         survey, report, board = self.survey, self.report, self.survey.meeting.board
         self._display.progress("Importing torch...")
-        board.post("software", await launcher.software())
+        board.post("software", await launcher.software(wsl=self._host.in_wsl))
         report.software = await board.gather("software", Software, report.network.profiles, IMPORT_WITHIN)
         named = [(report.labels[member], each) for member, each in report.software.items()]
         found = list(judge_software.judge(named, one_pc=self._host.pc is None))
         report.findings += found
-        self._add(check("versions", found, f"torch {listed(dict.fromkeys(each.torch for _, each in named))}"))
+        backend = judge_software.backend(named)
+        versions = f"torch {listed(dict.fromkeys(each.torch for _, each in named))}"
+        if backend == "nccl":
+            versions += f", NCCL {listed(dict.fromkeys(each.nccl_version or 'unknown' for _, each in named))}"
+        self._add(check("versions", found, versions))
         store = store_for(survey, report.network)
         if has_error(report.findings) or store is None or not all(p.ports for p in report.network.profiles.values()):
             self._skip_the_rest("needs the layers above")
             return
         self._display.progress("Running torchrun...")
-        report.backend = judge_software.backend(named)
-        outcome = await Trial(survey, report.network, launcher, report.backend).run(store, self._endpoint(store))
+        report.backend, workers = backend, _workers(report.software)
+        outcome = await Trial(survey, report.network, launcher, backend, workers).run(store, self._endpoint(store))
         report.findings += outcome.findings
         report.bus_rate = outcome.bus_rate
         detail = f"{report.backend}, {outcome.rendezvous} rendezvous, {bit_rate(outcome.bus_rate)} bus"
         self._add(check("collective", outcome.findings, detail))
         errors = [item for item in outcome.findings if item.severity == "error"]
-        self._add(check("nccl", errors, "it ran the all-reduce", "" if report.backend == "nccl" else "no GPU"))
+        gpus = sum(workers.values()) if self._host.pc else workers[survey.meeting.id]
+        detail = f"it ran the all-reduce on {gpus} GPU{'s' if gpus > 1 else ''}"
+        self._add(check("nccl", errors, detail, "" if backend == "nccl" else "no GPU"))
 
     def _endpoint(self, store: Store) -> str:
         """The store's PC as the user would name it for c10d rendezvous. Empty where that is known to fail."""

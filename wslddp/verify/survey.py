@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import shutil
 import socket
 import time
 from collections.abc import Callable, Mapping
@@ -11,6 +10,7 @@ from typing import Literal
 
 from wslddp.findings import Finding, finding, has_error
 from wslddp.findings.kind import Severity
+from wslddp.linux import hardware
 from wslddp.network import Adapter, is_loopback, within
 from wslddp.peers.meeting import Meeting
 from wslddp.peers.tasks import in_thread
@@ -19,6 +19,7 @@ from wslddp.verify import (
     holders,
     interfaces,
     judge_addresses,
+    judge_container,
     judge_names,
     judge_path,
     judge_ports,
@@ -142,7 +143,7 @@ class Survey:
             holders.range_holder(host.state.linux.port_range),
             {name: resolver.addresses(name) for name in names},
             resolver.silent,
-            gpu=bool(shutil.which("nvidia-smi")) and env.get("CUDA_VISIBLE_DEVICES") not in ("", "-1"),
+            gpu=hardware.may_have_gpu(env),
             behind_nat=host.behind_nat,
             intact=host.intact,
             for_ray=self._for_ray,
@@ -150,7 +151,10 @@ class Survey:
 
     def judge(self, others: tuple[Other, ...] = ()) -> list[Finding]:
         """This PC's findings about itself. With no `others`, those that one side can see."""
-        here = self.situation(others)
+        here, container = self.situation(others), self.host.container
+        notes = [judge_container.judge(container, here.label, wsl=self.host.in_wsl, gpu=here.gpu)] if container else []
+        if container and container.own_network and self._is_cut_off(others):
+            return notes  # every other fault follows from that, and their remedies are of no use in there
         found = [*judge_ports.judge(here), *judge_addresses.judge(here), *judge_path.judge(here)]
         if self.host.pc and not self.launching:
             found += judge_names.judge(here)
@@ -160,8 +164,14 @@ class Survey:
         harmless = bool(others) and not has_error(found)
         return found + [
             replace(item, pc=here.label, severity="warning" if harmless and item.severity == "error" else item.severity)
-            for item in self.host.findings
+            for item in (*self.host.findings, *notes)
+            if all(item.code != other.code for other in found)
         ]
+
+    @staticmethod
+    def _is_cut_off(others: tuple[Other, ...]) -> bool:
+        """Whether a peer could not call this PC, or none has come. Containers on one bridge do reach each other."""
+        return not others or any(other.saw.failures or not other.saw.address for other in others)
 
     async def _open_samples(self) -> None:
         door, linux = self.meeting.door, self.host.state.linux

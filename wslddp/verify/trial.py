@@ -1,29 +1,42 @@
 """The last layer: a real torchrun rendezvous and all-reduce and, if that fails, the search for why."""
 
 import asyncio
+import os
 import re
 import signal
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Annotated, Literal
+
+from msgspec import Meta
+from msgspec.structs import replace
 
 from wslddp.findings import Finding, finding
 from wslddp.peers.messages import Amount, Message, Text
+from wslddp.text import counted
 from wslddp.torchrun import rendezvous
 from wslddp.torchrun.process import COLLECTIVE, Launcher
 from wslddp.verify.survey import Result, Survey
 
-_WITHIN = {"gloo": 12, "nccl": 60}
+_WITHIN = {"gloo": 12, "nccl": 120}  # seconds; a worker for NCCL first imports torch and starts CUDA
 _OUTCOMES = {"crashed": "crashes", "hung": "hangs"}
 _VAGUE = ("healthy", "unknown", "python-error", "worker-crashed", "job-stopped", "peer-died", "ranks-diverged")
-# torchrun forks its worker, which saves importing torch again.
-_WORKER = ["--nproc-per-node", "1", "--start-method", "fork", "--monitor-interval", "0.1", "--run-path", COLLECTIVE]
+# A fork saves importing torch again. But torchrun has started CUDA by then, and a fork cannot start it anew, so workers
+# for GPUs are new processes, as they are in the user's own job.
+_HOW_TO_START = {"gloo": ["--start-method", "fork", "--run-path"], "nccl": []}
+
+GpuIds = Annotated[tuple[Annotated[str, Meta(pattern=r"\A[A-Za-z0-9-]{1,48}\Z")], ...], Meta(max_length=255)]
 
 
 class Attempt(Message, frozen=True):
+    """How one start of torchrun went on one PC."""
+
     outcome: Literal["ok", "crashed", "hung", "stopped"]
     seconds: Amount = 0
     last_words: Text = ""
+    # After a PC with several GPUs has failed alone: how each fared singly, as CUDA_VISIBLE_DEVICES names them.
+    working_gpus: GpuIds = ()
+    failing_gpus: GpuIds = ()
 
 
 @dataclass
@@ -42,10 +55,23 @@ def last_words(output: str) -> str:
     return diagnose([("", scan_text(output))])[0].evidence
 
 
+def _failure(code: str, pc: str, attempt: Attempt) -> Finding:
+    """A finding with this code, or with a more exact one if some of the PC's GPUs have worked singly."""
+    if attempt.working_gpus:
+        code = "gpu-failed" if attempt.failing_gpus else "gpus-cannot-talk"
+    gpus, working = counted("GPU", attempt.failing_gpus), ",".join(attempt.working_gpus)
+    return finding(
+        code, pc, outcome=_OUTCOMES[attempt.outcome], gpus=gpus, working=working, evidence=attempt.last_words
+    )
+
+
 class Trial:
-    def __init__(self, survey: Survey, result: Result, launcher: Launcher, backend: str) -> None:
+    def __init__(
+        self, survey: Survey, result: Result, launcher: Launcher, backend: str, workers: Mapping[str, int]
+    ) -> None:
+        """`workers` says how many each PC starts."""
         self._survey, self._result, self._launcher, self._backend = survey, result, launcher, backend
-        self._meeting = survey.meeting
+        self._meeting, self._workers = survey.meeting, workers
         self._env = {"NCCL_DEBUG": "INFO", "OMP_NUM_THREADS": "1"}
         if survey.host.pc is None:  # lets two ranks share a GPU
             self._env["NCCL_HOSTID"] = self._meeting.id
@@ -54,11 +80,12 @@ class Trial:
         rates = [s.transfer.rate for seen in result.sightings.values() for s in seen.values() if s.transfer]
         self._size = int(min(max(0.1 * min(rates, default=0), 1 << 18), 32 << 20)) // 4 * 4
 
-    async def _watch(self, topic: str, status: "asyncio.Task[int]", together: bool) -> Attempt:
+    async def _watch(self, topic: str, status: "asyncio.Task[int]", workers: int, together: bool) -> Attempt:
+        """Wait until each of this PC's workers has reported, or there is no more hope of that."""
         launcher, loop = self._launcher, asyncio.get_running_loop()
         delay = max((link.round_trip for links in self._meeting.board.links.values() for link in links[:1]), default=0)
         deadline = loop.time() + _WITHIN[self._backend] + 100 * min(delay, 1)
-        while not (done := re.search(r"^wslddp all-reduce took ([0-9.]+) s$", launcher.output, re.M)):
+        while len(times := re.findall(r"^wslddp all-reduce took ([0-9.]+) s$", launcher.output, re.M)) < workers:
             board = self._meeting.board
             failed = any(each.outcome != "ok" for each in board.read(topic, Attempt).values())
             if status.done() or loop.time() > deadline:
@@ -66,22 +93,55 @@ class Trial:
             if (together and failed) or any(map(board.farewell_of, self._meeting.others)):
                 return Attempt("stopped", last_words=last_words(launcher.output))
             await asyncio.wait([status], timeout=0.02)
-        return Attempt("ok", float(done[1]))
+        return Attempt("ok", max(map(float, times)))
 
-    async def _attempt(self, topic: str, arguments: list[str], store: rendezvous.Store | None) -> Mapping[str, Attempt]:
-        """With no `store`, each PC runs alone."""
-        meeting, launcher = self._meeting, self._launcher
-        ranks = len(meeting.members) if store else 1
-        arguments = [*arguments, *_WORKER, self._backend, str(ranks), str(self._size)]
-        if store:
-            status = await rendezvous.start(meeting, launcher, store, topic, arguments, self._env)
-        else:
-            status = launcher.torchrun(arguments, self._env)
-        meeting.board.post(topic, await self._watch(topic, status, together=store is not None))
-        attempts = await meeting.board.gather(topic, Attempt, meeting.members, 2 * _WITHIN["nccl"])
-        launcher.signal(signal.SIGKILL, 0)
+    def _worker_arguments(self, workers: int, ranks: int) -> list[str]:
+        options = ["--nproc-per-node", str(workers), "--monitor-interval", "0.1", *_HOW_TO_START[self._backend]]
+        return [*options, COLLECTIVE, self._backend, str(ranks), str(self._size)]
+
+    async def _end(self, status: "asyncio.Task[int]") -> None:
+        self._launcher.signal(signal.SIGKILL, 0)
         await status
+
+    async def _together(self, topic: str, arguments: list[str], store: rendezvous.Store) -> Mapping[str, Attempt]:
+        """Run the all-reduce across all PCs, with these rendezvous options."""
+        meeting, workers = self._meeting, self._workers[self._meeting.id]
+        arguments = [*arguments, *self._worker_arguments(workers, sum(self._workers.values()))]
+        status = await rendezvous.start(meeting, self._launcher, store, topic, arguments, self._env)
+        meeting.board.post(topic, await self._watch(topic, status, workers, together=True))
+        attempts = await meeting.board.gather(topic, Attempt, meeting.members, 2 * _WITHIN["nccl"])
+        await self._end(status)
         return attempts
+
+    async def _on_this_pc(self, workers: int, env: Mapping[str, str]) -> Attempt:
+        """Run the all-reduce with no peer."""
+        port = self._result.profiles[self._meeting.id].ports[0]
+        arguments = [
+            "--master-addr",
+            "127.0.0.1",
+            "--master-port",
+            str(port),
+            *self._worker_arguments(workers, workers),
+        ]
+        status = self._launcher.torchrun(arguments, {**self._env, **env})
+        attempt = await self._watch("alone", status, workers, together=False)
+        await self._end(status)
+        return attempt
+
+    async def _alone(self) -> Mapping[str, Attempt]:
+        """Let each PC run with no peer. One that fails with several GPUs then tries them one by one."""
+        meeting, workers = self._meeting, self._workers[self._meeting.id]
+        attempt = await self._on_this_pc(workers, {})
+        if attempt.outcome in _OUTCOMES and workers > 1:
+            chosen = os.environ.get("CUDA_VISIBLE_DEVICES", "").replace(" ", "")
+            gpus = chosen.split(",")[:workers] if chosen else [str(number) for number in range(workers)]
+            singly = {gpu: await self._on_this_pc(1, {"CUDA_VISIBLE_DEVICES": gpu}) for gpu in gpus}
+            working = tuple(gpu for gpu in gpus if singly[gpu].outcome == "ok")
+            failing = tuple(gpu for gpu in gpus if gpu not in working)
+            attempt = replace(singly[failing[0]] if failing else attempt, working_gpus=working, failing_gpus=failing)
+        meeting.board.post("alone", attempt)
+        patience = (max(self._workers.values()) + 2) * _WITHIN["nccl"]
+        return await meeting.board.gather("alone", Attempt, meeting.members, patience)
 
     def _causes(self, attempts: Mapping[str, Attempt]) -> list[Finding]:
         """What the PCs' own words say, where that is more than that something failed."""
@@ -93,29 +153,27 @@ class Trial:
 
     def _failures(self, code: str, attempts: Mapping[str, Attempt]) -> list[Finding]:
         return [
-            finding(code, self._survey.label(member), outcome=_OUTCOMES[each.outcome], evidence=each.last_words)
+            _failure(code, self._survey.label(member), each)
             for member, each in attempts.items()
             if each.outcome in _OUTCOMES
         ]
 
     async def run(self, store: rendezvous.Store, endpoint: str) -> Outcome:
         """c10d rendezvous is tried first where there is an `endpoint` for it, since it needs all that static does."""
-        ranks, own_port = len(self._meeting.members), self._result.profiles[self._meeting.id].ports[0]
+        pcs, ranks = len(self._meeting.members), sum(self._workers.values())
         ways = {"static": store.arguments(self._meeting.id)}
         if endpoint:
             c10d = ["--rdzv-backend", "c10d", "--rdzv-endpoint", f"{endpoint}:{store.port}", "--rdzv-id", store.host]
-            ways = {"c10d": ["--nnodes", str(ranks), *c10d], **ways}
+            ways = {"c10d": ["--nnodes", str(pcs), *c10d], **ways}
         self._meeting.door.close()
         failures: list[Finding] = []
         for way, arguments in ways.items():
-            attempts = await self._attempt(way, arguments, store)
+            attempts = await self._together(way, arguments, store)
             if all(each.outcome == "ok" for each in attempts.values()):
                 seconds = max(max(each.seconds for each in attempts.values()), 1e-9)
                 return Outcome(failures[:1], way, self._size, self._size / seconds * 2 * (ranks - 1) / ranks)
             if not failures:
-                alone = await self._attempt(
-                    "alone", ["--master-addr", "127.0.0.1", "--master-port", str(own_port)], None
-                )
+                alone = await self._alone()
                 if failures := self._failures("collective-fails-alone", alone):
                     return Outcome(self._causes(alone) + failures)
             failures = self._failures("c10d-failed" if way == "c10d" else "collective-failed", attempts)

@@ -2,10 +2,11 @@
 
 import sys
 
-from tests.lab.place import SYSTEM_PATH
+from tests.lab.place import SYSTEM_PATH, write_stand_in
 
 _DOCKER = """
-ip link add docker0 up type veth peer name veth-container
+ip link add docker0 up type bridge
+ip link add veth-bridge up master docker0 type veth peer name veth-container
 ip link set veth-container up
 ip addr add 172.17.0.1/16 dev docker0
 nft 'add table ip nat; add chain ip nat DOCKER; add rule ip nat DOCKER iifname "docker0" return'
@@ -44,6 +45,8 @@ def none(pc):
     """Takes back the faults of filters, cable, DNS, environment, torch and programs that hold ports."""
     _filter(pc)
     pc.distro.env.clear()
+    pc.distro.torch_patches.clear()
+    (pc.distro.disk / "sbin/nvidia-smi").unlink(missing_ok=True)
     pc.lan.deaf_to.discard(pc.port.address)
     if pc.port.switch_side != pc.port.name:
         pc.cable.delay = pc.cable.rate = pc.cable.mtu = 0
@@ -101,8 +104,19 @@ def own_name_loopback(pc):
 
 
 def docker(pc):
-    """Docker's bridge and rules are there."""
+    """Docker Engine is there, with its bridge and rules. tests/lab/docker.py says what `docker run` does."""
     pc.sh(_DOCKER)
+    write_stand_in(pc.distro.disk / "sbin/docker")
+
+
+def docker_desktop(pc):
+    """The `docker` command is Docker Desktop's."""
+    docker(pc)
+    pc.distro.docker_desktop = True
+    lent = "mnt/wsl/docker-desktop/cli-tools/usr/bin/docker"
+    write_stand_in(pc.distro.disk / lent)
+    (pc.distro.disk / "sbin/docker").unlink()
+    (pc.distro.disk / "sbin/docker").symlink_to(f"/{lent}")
 
 
 def own_name_docker(pc):

@@ -3,6 +3,7 @@
 import shutil
 
 from tests.lab import kernel
+from tests.lab.place import HERE, write_script
 
 # Changes the real torch as it is imported, in every Python that the PC's user starts.
 _SITE = """
@@ -26,21 +27,24 @@ class Patcher:
 
 sys.meta_path.insert(0, Patcher())
 """
-_GPU = (
-    "torch.cuda.is_available = torch.cuda.device_count = lambda: int(os.environ.get('CUDA_VISIBLE_DEVICES') != ''); "
-    "torch.distributed.is_nccl_available = lambda: True"
-)
+_NVIDIA_SMI = """case "$*" in
+-L) for number in $(seq 0 {last}); do echo "GPU $number: NVIDIA Lab GPU (UUID: GPU-1ab$number)"; done ;;
+"--query-gpu=driver_version --format=csv,noheader") yes 580.97 | head -n {count} ;;
+*) exit 2 ;;
+esac"""
 
 
 def _customise(pc, text):
     folder = pc.distro.disk / "home/student/.site"
     folder.mkdir(exist_ok=True)
     (folder / "sitecustomize.py").write_text(text)
+    shutil.copy(HERE / "gpu.py", folder / "lab_gpu.py")
     pc.distro.env["PYTHONPATH"] = "/home/student/.site"
 
 
 def _patch(pc, statement):
-    _customise(pc, _SITE.format(patch=statement))
+    pc.distro.torch_patches.append(statement)
+    _customise(pc, _SITE.format(patch="; ".join(pc.distro.torch_patches)))
 
 
 def no_torch(pc):
@@ -63,15 +67,38 @@ def foreign_python(pc, platform="darwin"):
     _customise(pc, f"import sys\nif not sys.orig_argv[1].endswith('wslddp'):\n    sys.platform = {platform!r}\n")
 
 
-def gpu(pc):
-    """torch says that it has a GPU and NCCL, unless CUDA_VISIBLE_DEVICES is empty."""
-    _patch(pc, _GPU)
+def gpu(pc, count="1"):
+    """The PC has so many GPUs, and NCCL 2.27.5. tests/lab/gpu.py says how real they are."""
+    _patch(pc, f"import lab_gpu; gpus = lab_gpu.Gpus({int(count)})")
+    write_script(pc.distro.disk / "sbin/nvidia-smi", _NVIDIA_SMI.format(count=count, last=int(count) - 1))
+
+
+def broken_gpu(pc, number="0"):
+    """After the fault gpu: that GPU cannot be used."""
+    _patch(pc, f"gpus.broken = {int(number)}")
+
+
+def gpus_need_sockets(pc):
+    """After the fault gpu: NCCL fails between the PC's own GPUs, unless P2P and shared memory are switched off."""
+    _patch(pc, "gpus.need_sockets = True")
+
+
+def nccl_version(pc, version):
+    """After the fault gpu: torch says that it has this NCCL."""
+    _patch(pc, f"gpus.nccl = {version!r}")
 
 
 def nccl_fails(pc):
     """torch says that it has a GPU, and starting on it fails with a message of NCCL's."""
+    gpu(pc)
     said = "print('pc:7:7 [0] include/alloc.h:102 NCCL WARN Cuda failure 999', flush=True)"
-    _patch(pc, f"{_GPU}; torch.cuda.set_device = lambda _: ({said}, os._exit(1))")
+    _patch(pc, f"torch.cuda.set_device = lambda _: ({said}, os._exit(1))")
+
+
+def cpu(pc, vendor):
+    """The processor is made by GenuineIntel or AuthenticAMD. Linux restarts."""
+    pc.cpu_vendor = vendor
+    pc.shut_linux_down()
 
 
 def slow_torch(pc, seconds="2"):

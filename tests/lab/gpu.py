@@ -1,0 +1,58 @@
+"""GPUs for a torch that has none. The faults load this into every Python that a PC's user starts.
+
+As with real CUDA, asking whether it is available starts it, and a process forked after that cannot use it. On a build
+for CUDA, only the questions are answered here, and using a GPU is left to the real torch. On a build for CPUs, tensors
+stay on the CPU and gloo carries what is meant for NCCL.
+"""
+
+import os
+from types import SimpleNamespace
+
+import torch
+
+
+class _OnTheCpu(torch.overrides.TorchFunctionMode):
+    def __torch_function__(self, function, types, arguments=(), keywords=None):
+        keywords = keywords or {}
+        return function(*arguments, **keywords | ({"device": "cpu"} if "device" in keywords else {}))
+
+
+class Gpus:
+    def __init__(self, count):
+        self.count = count
+        self.broken = None  # the number of a GPU that cannot be used
+        self.need_sockets = False  # between two of them, NCCL fails unless it is told to use sockets
+        self.nccl = "2.27.5"
+        self._started_in = None
+        self._is_really_available = torch.cuda.is_available
+        self._init_process_group = torch.distributed.init_process_group
+        torch.cuda.is_available = self._is_available
+        torch.cuda.device_count = lambda: len(self._visible())
+        torch.cuda.get_device_properties = lambda _: SimpleNamespace(name="NVIDIA Lab GPU", total_memory=12 << 30)
+        if not torch.version.cuda:
+            torch.cuda.set_device, torch.cuda.synchronize = self._set_device, lambda: None
+            torch.cuda.nccl.version = lambda: tuple(map(int, self.nccl.split(".")))
+            torch.distributed.is_nccl_available = lambda: True
+            torch.distributed.init_process_group = self._start_group
+
+    def _visible(self):
+        chosen = os.environ.get("CUDA_VISIBLE_DEVICES")
+        return list(range(self.count)) if chosen is None else [int(word) for word in chosen.split(",") if word]
+
+    def _is_available(self):
+        self._is_really_available()
+        self._started_in = self._started_in or os.getpid()
+        return bool(self._visible())
+
+    def _set_device(self, device):
+        if self._started_in not in (None, os.getpid()):
+            raise RuntimeError("Cannot re-initialize CUDA in forked subprocess")
+        if self._visible()[device.index] == self.broken:
+            raise RuntimeError("CUDA error: unspecified launch failure")
+        _OnTheCpu().__enter__()
+
+    def _start_group(self, backend):
+        sockets_only = all(os.environ.get(f"NCCL_{way}_DISABLE") == "1" for way in ("P2P", "SHM"))
+        if backend == "nccl" and self.need_sockets and os.environ["LOCAL_WORLD_SIZE"] != "1" and not sockets_only:
+            raise RuntimeError("NCCL error: unhandled cuda error")
+        self._init_process_group("gloo")
