@@ -10,6 +10,8 @@ function Invoke-OneChange($Change) {
         'remove-forwards' { Set-OwnForward $null }
         'take-over' { Suspend-UserForward $Change.forward }
         'give-back' { Resume-UserForward $Change.forward }
+        'start-ip-helper' { Enable-IpHelper }
+        'restore-ip-helper' { Restore-IpHelper }
         'set-task' { Install-Task $Change.owner }
         'remove-task' { Remove-Task }
         'remove-folder' { Remove-MachineFolder }
@@ -18,12 +20,14 @@ function Invoke-OneChange($Change) {
 }
 
 function Invoke-Batch([object[]]$Changes) {
-    $result = @{ done = 0; failure = $null; declined = $false }
+    $result = @{ done = 0; failure = $null; declined = $false; seconds = @() }
     try {
         foreach ($change in $Changes) { Assert-Change $change }
         foreach ($change in $Changes) {
+            $clock = [Diagnostics.Stopwatch]::StartNew()
             $null = Invoke-OneChange $change
             $result.done++
+            $result.seconds += $clock.Elapsed.TotalSeconds
         }
     }
     catch { $result.failure = $_.Exception.GetBaseException().Message }
@@ -47,7 +51,8 @@ function Invoke-WslDdpChange {
     .DESCRIPTION
     All changes are checked first. Those that need administrator rights run next, in order, and 'write-file' runs
     last, as the caller. The first failure ends the batch. The result has 'done' (how many changes ran), 'failure'
-    (a message or $null) and 'declined' (the prompt was refused).
+    (a message or $null), 'declined' (the prompt was refused), 'blocked' (Windows did not start the elevated process)
+    and 'seconds' (how long each change took).
     .PARAMETER Change
     Tables, each with an 'op' and that operation's fields:
 
@@ -58,6 +63,8 @@ function Invoke-WslDdpChange {
     remove-forwards
     take-over        forward: listenAddress, listenPort, connectAddress, connectPort. Saves and deletes a rule.
     give-back        forward, as above
+    start-ip-helper  Starts the service that serves forwards, and enables it if need be.
+    restore-ip-helper
     set-task         owner: the SID of the account that may start the task
     remove-task
     write-config     config: the content of config.json
@@ -76,12 +83,13 @@ function Invoke-WslDdpChange {
             if ($PSCmdlet.ShouldProcess((ConvertTo-Json -InputObject $item -Depth 10 -Compress), $item.op)) { $item }
         })
     $admin = @($approved | Where-Object { $_.op -ne 'write-file' })
-    $first = @{ done = 0 }
+    $first = @{ done = 0; seconds = @() }
     if ($admin.Count) {
         if (Test-Elevated) { $first = Invoke-AdminBatch $admin } else { $first = Invoke-Elevated $admin }
         if ($first.failure) { return [pscustomobject]$first }
     }
     $result = Invoke-Batch @($approved | Where-Object { $_.op -eq 'write-file' })
     $result.done += $first.done
+    $result.seconds = @($first.seconds) + $result.seconds
     [pscustomobject]$result
 }

@@ -18,6 +18,11 @@ function Invoke-Program([string]$Path, [string[]]$Arguments) {
     & $Path @Arguments 2>&1 | ForEach-Object { "$_" -replace '\x00', '' }
 }
 
+# The text as it has to stand between single quotes. PowerShell takes typographic quotes for those too.
+function ConvertTo-QuotedContent([string]$Text) {
+    [Management.Automation.Language.CodeGeneration]::EscapeSingleQuotedStringContent($Text)
+}
+
 function Get-Sha256([byte[]]$Bytes) {
     [BitConverter]::ToString([Security.Cryptography.SHA256]::Create().ComputeHash($Bytes)) -replace '-', ''
 }

@@ -2,19 +2,29 @@
 
 # The elevated process gets neither standard input nor our environment, so the batch travels in a file. Any program
 # of this account could rewrite that file, so its hash travels on the command line and is checked on the bytes read.
+# The command is plain text, which the UAC prompt shows under its details. Antivirus programs block one that is
+# encoded, that bypasses the execution policy, or whose window is hidden. It can hold no double quote.
 $script:ElevatedLoader = @'
-$ErrorActionPreference='Stop';$u=[Text.Encoding]::UTF8
-$p=$u.GetString([Convert]::FromBase64String('PATH64'));$b=[IO.File]::ReadAllBytes($p)
-if(([BitConverter]::ToString([Security.Cryptography.SHA256]::Create().ComputeHash($b))-replace'-')-ne'HASH'){exit 86}
-$j=ConvertFrom-Json $u.GetString($b);$script:Source=$j.source;. ([scriptblock]::Create($j.source))
-Save-BatchResult "$p.result" $j.changes
-'@
+$ErrorActionPreference = 'Stop';
+$path = '<PATH>';
+$bytes = [IO.File]::ReadAllBytes($path);
+$hash = [BitConverter]::ToString([Security.Cryptography.SHA256]::Create().ComputeHash($bytes)) -replace '-';
+if ($hash -ne '<HASH>') { exit 86 };
+$batch = ConvertFrom-Json ([Text.Encoding]::UTF8.GetString($bytes));
+. ([scriptblock]::Create($batch.source));
+Save-BatchResult ($path + '.result') $batch
+'@ -replace '\r?\n', ' '
 
-function Save-BatchResult([string]$Path, [object[]]$Changes) {
+$script:Cancelled = 1223
+$script:StartRefused = 5, 225, 1260 # access denied, taken for a virus, and blocked by policy
+
+function Save-BatchResult([string]$Path, $Batch) {
+    $script:Source = $Batch.source
+    [Console]::Out.WriteLine('wslddp is making the changes that you confirmed. This window closes by itself.')
     # CreateNew, so that an elevated write never goes through something that is already there.
     $stream = [IO.File]::Open($Path, [IO.FileMode]::CreateNew)
     try {
-        $bytes = ConvertTo-JsonByte (Invoke-AdminBatch $Changes)
+        $bytes = ConvertTo-JsonByte (Invoke-AdminBatch $Batch.changes)
         $stream.Write($bytes, 0, $bytes.Length)
     }
     finally { $stream.Dispose() }
@@ -23,15 +33,14 @@ function Save-BatchResult([string]$Path, [object[]]$Changes) {
 function Invoke-Elevated([object[]]$Changes) {
     $path = Get-NativePath "$env:TEMP\wslddp-$([guid]::NewGuid()).json"
     $bytes = ConvertTo-JsonByte @{ source = $script:Source; changes = $Changes }
-    $loader = $script:ElevatedLoader.Replace('HASH', (Get-Sha256 $bytes)).Replace('PATH64', [Convert]::ToBase64String([Text.Encoding]::UTF8.GetBytes($path)))
+    $loader = $script:ElevatedLoader.Replace('<HASH>', (Get-Sha256 $bytes)).Replace('<PATH>', (ConvertTo-QuotedContent $path))
     # Start-Process would lose the error number that tells a declined prompt from a failure.
     $process = New-Object -TypeName System.Diagnostics.Process
     $process.StartInfo.FileName = Get-PowerShellPath
-    $process.StartInfo.Arguments = '-NoProfile -NonInteractive -ExecutionPolicy Bypass -EncodedCommand ' +
-        [Convert]::ToBase64String([Text.Encoding]::Unicode.GetBytes($loader))
+    $process.StartInfo.Arguments = "-NoProfile -NonInteractive -Command `"$loader`""
     $process.StartInfo.Verb = 'runas'
     $process.StartInfo.UseShellExecute = $true
-    $process.StartInfo.WindowStyle = 'Hidden'
+    $process.StartInfo.WindowStyle = 'Minimized'
     try {
         [IO.File]::WriteAllBytes($path, $bytes)
         $null = $process.Start()
@@ -42,7 +51,8 @@ function Invoke-Elevated([object[]]$Changes) {
     }
     catch {
         $cause = $_.Exception.GetBaseException()
-        @{ done = 0; failure = $cause.Message; declined = $cause -is [ComponentModel.Win32Exception] -and $cause.NativeErrorCode -eq 1223 }
+        $number = if ($cause -is [ComponentModel.Win32Exception]) { $cause.NativeErrorCode }
+        @{ done = 0; failure = $cause.Message; declined = $number -eq $script:Cancelled; blocked = $number -in $script:StartRefused }
     }
     finally {
         [IO.File]::Delete($path)

@@ -36,7 +36,14 @@ function Get-WslDdpFact {
         $resolved[$name] = @(Resolve-Peer $name $adapters)
     }
     $system = Get-CimInstance -ClassName Win32_OperatingSystem
+    $task = Get-TaskState # before what it changes, so that a task which is not running has done its work
+    $hyperv = Test-HyperVFirewall
+    Start-FirewallReading
     [pscustomobject]@{
+        ownRules       = Get-ListOrNull { Get-OwnRule }
+        policies       = Get-ListOrNull { Get-FirewallPolicy }
+        vmPolicies     = Get-ListOrNull { Get-VmPolicy }
+        otherRules     = Get-ListOrNull { Get-OtherRule }
         name           = [string]$env:COMPUTERNAME
         build          = [int]$system.BuildNumber
         server         = [int]$system.ProductType -ne 1
@@ -50,12 +57,10 @@ function Get-WslDdpFact {
         listeners      = @(Get-Listener)
         excluded       = @(Get-ExcludedPort)
         dynamic        = @(Get-DynamicPort)
-        hyperv         = Test-HyperVFirewall
-        ownRules       = Get-ListOrNull { Get-OwnRule }
-        otherRules     = Get-ListOrNull { Get-OtherRule }
-        policies       = Get-ListOrNull { Get-FirewallPolicy }
+        hyperv         = $hyperv
+        ipHelper       = Get-IpHelper
         otherFirewalls = Get-ListOrNull { Get-OtherFirewall }
-        task           = Get-TaskState
+        task           = $task
         taskIsCurrent  = (Read-Base64 (Get-MachinePath 'task.ps1')) -ceq [Convert]::ToBase64String([Text.Encoding]::UTF8.GetBytes($script:Source))
         hasFolder      = Test-Path -LiteralPath "$env:ProgramFiles\wslddp"
         hasLeftovers   = [bool](Get-Leftover)

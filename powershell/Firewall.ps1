@@ -33,35 +33,51 @@ function ConvertFrom-HyperVRule($Rule) {
     }
 }
 
+# With a thousand rules, one query can take a minute. Once the time for reading is up, the rest stays unknown.
+function Start-FirewallReading { $script:ReadFirewallUntil = [datetime]::UtcNow.AddSeconds(30) }
+
+function Read-Firewall([scriptblock]$Reading) {
+    if ([datetime]::UtcNow -gt $script:ReadFirewallUntil) { throw 'The firewall is too slow to be read.' }
+    Invoke-Query $Reading
+}
+
 function Get-OwnRule {
-    foreach ($rule in Invoke-Query { Get-NetFirewallRule -Name $script:RuleName }) {
-        ConvertFrom-HostRule $rule ($rule | Get-NetFirewallPortFilter) ($rule | Get-NetFirewallAddressFilter)
+    foreach ($rule in Read-Firewall { Get-NetFirewallRule -Name $script:RuleName }) {
+        ConvertFrom-HostRule $rule (Read-Firewall { $rule | Get-NetFirewallPortFilter }) (Read-Firewall { $rule | Get-NetFirewallAddressFilter })
     }
     if (Test-HyperVFirewall) {
-        foreach ($rule in Invoke-Query { Get-NetFirewallHyperVRule -Name $script:RuleName }) { ConvertFrom-HyperVRule $rule }
+        foreach ($rule in Read-Firewall { Get-NetFirewallHyperVRule -Name $script:RuleName }) { ConvertFrom-HyperVRule $rule }
     }
 }
 
-function ConvertTo-FilterTable([object[]]$Filters) {
+# One kind of filter for each of the rules, by the rule's InstanceID. Only an administrator may ask for all filters at
+# once, and a call for each rule takes minutes. So the rules go through one pipeline.
+function Get-FilterTable([object[]]$Rules, [scriptblock]$Pipeline) {
     $table = @{}
-    foreach ($filter in $Filters) { $table[[string]$filter.InstanceID] = $filter }
+    if (-not $Rules) { return $table }
+    foreach ($filter in Read-Firewall { & $Pipeline $Rules }) { $table[[string]$filter.InstanceID] = $filter }
+    if ($Rules | Where-Object { -not $table.ContainsKey($_.InstanceID) }) { throw 'A rule has no readable filter.' }
     $table
 }
 
-# Enabled inbound TCP rules that apply to every program. Filters are read in bulk: per rule it takes minutes.
+# Enabled inbound TCP rules that apply to every program. Most rules name a program, so that is looked at first.
+function Get-OtherHostRule {
+    $rules = @(Read-Firewall { Get-NetFirewallRule -PolicyStore ActiveStore -Direction Inbound -Enabled True } |
+            Where-Object { $_.Name -ne $script:RuleName -and -not $_.Owner })
+    $programs = Get-FilterTable $rules { $args[0] | Get-NetFirewallApplicationFilter }
+    $rules = @($rules | Where-Object { $programs[$_.InstanceID].Program -eq 'Any' -and -not $programs[$_.InstanceID].Package })
+    $ports = Get-FilterTable $rules { $args[0] | Get-NetFirewallPortFilter }
+    $rules = @($rules | Where-Object { $ports[$_.InstanceID].Protocol -in 'TCP', 'Any' })
+    $services = Get-FilterTable $rules { $args[0] | Get-NetFirewallServiceFilter }
+    $rules = @($rules | Where-Object { $services[$_.InstanceID].Service -eq 'Any' })
+    $addresses = Get-FilterTable $rules { $args[0] | Get-NetFirewallAddressFilter }
+    foreach ($rule in $rules) { ConvertFrom-HostRule $rule $ports[$rule.InstanceID] $addresses[$rule.InstanceID] }
+}
+
 function Get-OtherRule {
-    $ports = ConvertTo-FilterTable (Get-NetFirewallPortFilter -PolicyStore ActiveStore)
-    $addresses = ConvertTo-FilterTable (Get-NetFirewallAddressFilter -PolicyStore ActiveStore)
-    $programs = ConvertTo-FilterTable (Get-NetFirewallApplicationFilter -PolicyStore ActiveStore)
-    $services = ConvertTo-FilterTable (Get-NetFirewallServiceFilter -PolicyStore ActiveStore)
-    foreach ($rule in Invoke-Query { Get-NetFirewallRule -PolicyStore ActiveStore -Direction Inbound -Enabled True }) {
-        $id = [string]$rule.InstanceID
-        if ($rule.Name -eq $script:RuleName -or $rule.Owner -or $ports[$id].Protocol -notin 'TCP', 'Any') { continue }
-        if ($programs[$id].Program -ne 'Any' -or $programs[$id].Package -or $services[$id].Service -ne 'Any') { continue }
-        ConvertFrom-HostRule $rule $ports[$id] $addresses[$id]
-    }
+    Get-OtherHostRule
     if (-not (Test-HyperVFirewall)) { return }
-    foreach ($rule in Invoke-Query { Get-NetFirewallHyperVRule -PolicyStore ActiveStore -Direction Inbound -Enabled True }) {
+    foreach ($rule in Read-Firewall { Get-NetFirewallHyperVRule -PolicyStore ActiveStore -Direction Inbound -Enabled True }) {
         $copy = [string]$rule.PolicyStoreSourceType -like 'HostFirewall*'
         if ($copy -or $rule.Name -eq $script:RuleName -or $rule.Protocol -notin 'TCP', 'Any') { continue }
         if ([string]$rule.VMCreatorId -in $script:WslCreator, 'Any', '') { ConvertFrom-HyperVRule $rule }
@@ -69,12 +85,23 @@ function Get-OtherRule {
 }
 
 function Get-FirewallPolicy {
-    foreach ($entry in Get-NetFirewallProfile -PolicyStore ActiveStore) {
+    foreach ($entry in Read-Firewall { Get-NetFirewallProfile -PolicyStore ActiveStore }) {
         @{
             profile    = [string]$entry.Name
             enabled    = [string]$entry.Enabled -ne 'False'
             localRules = [string]$entry.AllowLocalFirewallRules -ne 'False'
             inbound    = [string]$entry.AllowInboundRules -ne 'False'
+        }
+    }
+}
+
+# How the Hyper-V firewall treats WSL as a whole.
+function Get-VmPolicy {
+    if (-not (Test-HyperVFirewall)) { return }
+    foreach ($entry in Read-Firewall { Get-NetFirewallHyperVVMSetting -PolicyStore ActiveStore -Name $script:WslCreator }) {
+        @{
+            filters   = [string]$entry.Enabled -ne 'False' -and [string]$entry.DefaultInboundAction -ne 'Allow'
+            hostRules = [string]$entry.AllowHostPolicyMerge -ne 'False'
         }
     }
 }

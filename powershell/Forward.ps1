@@ -54,13 +54,12 @@ function Set-OwnForward($Wanted) {
         }
     }
     if ($Wanted) {
-        $listening = @{}
-        foreach ($socket in Get-Listener) { $listening["$($socket.address)/$($socket.port)"] = $true }
+        $listening = Get-ListeningPort $Wanted.address
         foreach ($port in Expand-Port $Wanted.ports) {
             $key = "$($Wanted.address)/$port"
             $target = "$($Wanted.guest)/$port"
             if ($current.ContainsKey($key) -and -not $edits.ContainsKey($key)) { throw "Another program forwards $key to $($current[$key])" }
-            if ($current[$key] -eq $target -and $listening.ContainsKey($key)) { $edits.Remove($key) } else { $edits[$key] = $target }
+            if ($current[$key] -eq $target -and $listening.ContainsKey($port)) { $edits.Remove($key) } else { $edits[$key] = $target }
         }
         $journal.forwards += $Wanted
         Write-Journal $journal
@@ -68,6 +67,7 @@ function Set-OwnForward($Wanted) {
     Edit-ForwardTable $edits $current
     $journal.forwards = @($Wanted | Where-Object { $_ })
     Write-Journal $journal
+    if ($Wanted -and $edits.Count) { Wait-IpHelper $Wanted.address @(Expand-Port $Wanted.ports) }
 }
 
 function Add-ForwardClaim($Set) {

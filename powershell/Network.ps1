@@ -17,6 +17,8 @@ function Get-Adapter {
             address  = [string]$address.IPAddress
             prefix   = [int]$address.PrefixLength
             network  = [string]$network.Name
+            # Until Windows knows the network, its name is 'Identifying...', in Windows' language.
+            identifying = [string]$network.Name -match '(\.\.\.|\u2026)\z'
             category = [string]$network.NetworkCategory
             routes   = @($routes | Where-Object { $_.InterfaceIndex -eq $index } | ForEach-Object { [string]$_.DestinationPrefix })
             metric   = [int]$interface.InterfaceMetric

@@ -1,6 +1,7 @@
 # The wslddp command's way in: one request, one answer. The answer is base64, which no code page can damage.
 
 function Invoke-Request($Request) {
+    $script:Source = $Request.source
     $answer = @{ outcome = $null; facts = $null; failure = $null }
     try {
         if (@($Request.changes).Count) { $answer.outcome = Invoke-WslDdpChange -Change @($Request.changes) }

@@ -83,12 +83,15 @@ function Read-Journal {
     # A damaged journal counts as a lost one: the plan then claims what bears our mark.
     try { $stored = ConvertFrom-JsonByte ([Convert]::FromBase64String($text)) } catch { return $journal }
     if ($null -eq $stored) { return $journal }
-    if ($stored.format -ne 1) { throw "$(Get-MachinePath 'journal.json') was written by a newer wslddp" }
+    if ($stored.format -notin 1, 2) { throw "$(Get-MachinePath 'journal.json') was written by a newer wslddp" }
     foreach ($key in 'forwards', 'takenOver', 'rules') { $journal[$key] = @($stored.$key | Where-Object { $_ }) }
+    if ($stored.ipHelper) { $journal.ipHelper = $stored.ipHelper }
     $journal
 }
 
+# Format 2 has the key ipHelper. An older wslddp, whose undo would leave that service running, then refuses the file.
 function Write-Journal([hashtable]$Journal) {
+    $Journal.format = if ($Journal.ipHelper) { 2 } else { 1 }
     Write-Atomically (Get-MachinePath 'journal.json') (ConvertTo-JsonByte $Journal)
 }
 

@@ -71,6 +71,6 @@ function Assert-Change($Change) {
             Assert-That ($Change.name -cin 'wslconfig', 'journal', 'address', 'leftovers') 'file name'
             Assert-That ("$($Change.content)" -cmatch '^[A-Za-z0-9+/]*={0,2}\z') 'file content'
         }
-        default { Assert-That ($Change.op -cin 'remove-forwards', 'remove-task', 'remove-folder') 'operation' }
+        default { Assert-That ($Change.op -cin 'remove-forwards', 'start-ip-helper', 'restore-ip-helper', 'remove-task', 'remove-folder') 'operation' }
     }
 }

@@ -31,7 +31,12 @@ _SVG = """<svg xmlns="http://www.w3.org/2000/svg" xml:space="preserve" viewBox="
 
 def _plain(template):
     text = re.sub(r" \{port\}`", "`", template) if "`wslddp" in template else template
-    return re.sub(r"\{(\w+)\}", lambda match: match[1].upper(), text).replace("C:\\", "C:\\\\")
+    return (
+        re.sub(r"\{(\w+)\}", lambda match: match[1].upper(), text)
+        .replace("{{", "{")
+        .replace("}}", "}")
+        .replace("C:\\", "C:\\\\")
+    )
 
 
 def _shown_by(code):

@@ -15,6 +15,7 @@ class Adapter(msgspec.Struct, frozen=True):
     routes: tuple[str, ...] = ()
     metric: int = 0
     network: str = ""  # Windows' name for the network, such as the Wi-Fi's
+    identifying: bool = False  # Windows does not know yet which network it is
     category: str = ""  # Public, Private or DomainAuthenticated
     physical: bool = True
     speed: float = 0  # bits a second; 0 is unknown

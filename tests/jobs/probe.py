@@ -1,7 +1,7 @@
 """A job for testing launchers: sums the ranks, in the main group and in extra gloo groups, and can misbehave.
 
 Arguments: `fail=NAME` raises on that PC, `fail-once=NAME` only in the first attempt, `die=NAME` is killed there,
-and `linger` goes on until it is stopped. Others are printed.
+`pause=SECONDS` idles between two collectives, and `linger` goes on until it is stopped. Others are printed.
 """
 
 import os
@@ -28,6 +28,7 @@ dist.barrier()
 os.write(1, f"rank {dist.get_rank()} of {dist.get_world_size()}, sum {total.item()}, {sys.argv[1:]}\n".encode())
 if "linger" in sys.argv:
     time.sleep(600)
+time.sleep(sum(int(word.removeprefix("pause=")) for word in sys.argv if word.startswith("pause=")))
 dist.barrier()
 dist.destroy_process_group()
 os._exit(0)

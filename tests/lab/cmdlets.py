@@ -7,7 +7,7 @@ from ipaddress import IPv4Network
 from xml.etree import ElementTree
 
 from tests.lab.caller import Refused
-from tests.lab.firewall import new_rule
+from tests.lab.firewall import WSL_CREATOR, new_rule
 
 
 def _change(caller):
@@ -45,9 +45,9 @@ def _resolve(caller, Name, Type=None, QuickTimeout=False, LlmnrNetbiosOnly=False
     return [{"Name": Name, "IPAddress": address} for address in addresses]
 
 
-def _connections(caller, State=None):
+def _connections(caller, State):
     windows = caller.pc.windows
-    rows = [(address, port, port if port in windows.programs else 4) for address, port in windows.listeners()]
+    rows = [(address, port, port if port in windows.programs else 4) for address, port in windows.sockets(State)]
     return _found([{"LocalAddress": address, "LocalPort": port, "OwningProcess": pid} for address, port, pid in rows])
 
 
@@ -86,19 +86,32 @@ def _one_or_many(values):
     return values[0] if len(values) == 1 else values
 
 
+def _rule_row(kind, rule):
+    row = {"Name": rule["name"], "InstanceID": rule["name"], "DisplayName": rule["title"], "Action": rule["action"]}
+    row |= {"Enabled": str(rule["enabled"]), "Direction": rule["direction"]}
+    row["PolicyStoreSourceType"] = "Local" if rule["kind"] == kind else "HostFirewallLocal"
+    if kind == "host":
+        return row | {"Profile": rule["profile"]}
+    row |= {"LocalPorts": _one_or_many(rule["ports"]), "RemoteAddresses": _one_or_many(rule["remote"])}
+    return row | {"Profiles": rule["profile"], "Protocol": rule["protocol"], "VMCreatorId": rule["creator"]}
+
+
 def _get_rules(kind, caller, **query):
-    rows = []
-    for rule in _rules(kind, caller, **query):
-        row = {"Name": rule["name"], "InstanceID": rule["name"], "DisplayName": rule["title"], "Action": rule["action"]}
-        row |= {"Enabled": str(rule["enabled"]), "Direction": rule["direction"], "PolicyStoreSourceType": "Local"}
-        if kind == "hyperv":
-            row |= {"LocalPorts": _one_or_many(rule["ports"]), "RemoteAddresses": _one_or_many(rule["remote"])}
-            row |= {"Profiles": rule["profile"], "Protocol": rule["protocol"], "VMCreatorId": rule["creator"]}
-        rows.append(row if kind == "hyperv" else row | {"Profile": rule["profile"]})
-    return rows
+    """The Hyper-V firewall's active store also has copies of the host's rules that name no program."""
+    rules = []
+    if kind == "hyperv" and query.get("PolicyStore") == "ActiveStore":
+        rules += [rule for rule in _rules("host", caller, **query) if rule["program"] == "Any"]
+    try:
+        rules += _rules(kind, caller, **query)
+    except Refused:
+        if not rules:
+            raise
+    return [_rule_row(kind, rule) for rule in rules]
 
 
 def _filters(describe, caller, AssociatedNetFirewallRule=None, PolicyStore=None):
+    if caller.account == "user" and not AssociatedNetFirewallRule:  # only an administrator may read them in bulk
+        raise Refused("Access is denied.", "PermissionDenied")
     names = AssociatedNetFirewallRule and [AssociatedNetFirewallRule["Name"]]
     return [{"InstanceID": rule["name"], **describe(rule)} for rule in _rules("host", caller, Name=names)]
 
@@ -147,11 +160,47 @@ def _set_profiles(caller, Name, **values):
     caller.pc.windows.firewall.enforce()
 
 
-def _get_task(caller, TaskName, TaskPath=None):
+def _get_vm_setting(caller, Name, PolicyStore=None):
+    _rules("host", caller)
+    values = caller.pc.windows.firewall.vm_setting
+    return _found(
+        [values if PolicyStore == "ActiveStore" else dict.fromkeys(values, "NotConfigured")] * (Name == WSL_CREATOR)
+    )
+
+
+def _set_vm_setting(caller, Name, **values):
+    _get_vm_setting(caller, Name)
+    _change(caller)
+    caller.pc.windows.firewall.vm_setting |= values
+    caller.pc.windows.firewall.enforce()
+
+
+def _task_state(caller, TaskName):
+    """As COM's GetTask gives it: 3 is ready and 4 is running."""
     windows = caller.pc.windows
-    task = windows.tasks.get(TaskName)
-    visible = task and (caller.account != "user" or windows.sid_of("user") in task["rights"])
-    return _found([{"TaskName": TaskName, "State": "Ready"}] if visible else [])
+    if TaskName not in windows.tasks:
+        raise Refused("The system cannot find the file specified.", "ObjectNotFound")
+    if caller.account == "user" and windows.sid_of("user") not in windows.tasks[TaskName]["rights"]:
+        raise Refused("Access is denied.", "PermissionDenied")
+    return [4 if windows.task_lock.locked() else 3]
+
+
+def _get_task(caller, TaskName, TaskPath=None):
+    """The cmdlet reads every task before it picks one."""
+    if caller.pc.windows.malformed_task:
+        raise Refused(
+            "The task XML contains a value which is incorrectly formatted or out of range.", "InvalidArgument"
+        )
+    try:
+        return [{"TaskName": TaskName, "State": {3: "Ready", 4: "Running"}[_task_state(caller, TaskName)[0]]}]
+    except Refused:
+        return _found([])
+
+
+def _delete_task(caller, TaskName):
+    _task_state(caller, TaskName)
+    _change(caller)
+    del caller.pc.windows.tasks[TaskName]
 
 
 def _register_task(caller, TaskName, Xml, TaskPath=None):
@@ -164,21 +213,47 @@ def _register_task(caller, TaskName, Xml, TaskPath=None):
 
 def _unregister_task(caller, TaskName, TaskPath=None, Confirm=True):
     _get_task(caller, TaskName)
-    _change(caller)
     if Confirm:
         raise Refused("PowerShell is in NonInteractive mode.", "InvalidOperation")
-    del caller.pc.windows.tasks[TaskName]
+    _delete_task(caller, TaskName)
 
 
 def _set_task_rights(caller, TaskName, Rights):
-    _get_task(caller, TaskName)
+    _task_state(caller, TaskName)
     _change(caller)
     caller.pc.windows.tasks[TaskName]["rights"] = Rights
 
 
-def elevate(caller, FileName, Arguments):
+def _get_service(caller, Name):
+    helper = caller.pc.windows.ip_helper
+    return [{"Status": "Running" if helper.running else "Stopped", "StartType": helper.start_type}]
+
+
+def _set_service(caller, Name, StartupType):
+    _change(caller)
+    caller.pc.windows.ip_helper.start_type = StartupType
+
+
+def _switch_service(running, caller, Name):
+    helper = caller.pc.windows.ip_helper
+    _change(caller)
+    if running and not helper.running and helper.start_type == "Disabled":
+        raise Refused("Service 'IP Helper (iphlpsvc)' cannot be started.", "OpenError")
+    helper.switch(running)
+
+
+def _disable_lso(caller, Name, IncludeHidden=False):
+    aliases = [adapter["alias"] for adapter in caller.pc.windows.adapters() if adapter["alias"].startswith("vEthernet")]
+    _found([alias for alias in aliases for pattern in Name if IncludeHidden and fnmatchcase(alias, pattern)])
+    _change(caller)
+    caller.pc.vm.network.run("tc", "qdisc", "replace", "dev", "eth0", "root", "pfifo")
+
+
+def elevate(caller, FileName, Arguments, WindowStyle):
     """The UAC prompt. Gives the exit status, or nothing if the user says no."""
     windows = caller.pc.windows
+    if windows.antivirus == "elevated" or (windows.antivirus and WindowStyle == "Hidden"):
+        raise Refused("Access is denied", "PermissionDenied")
     windows.counts["uac"] += 1
     if windows.uac == "no":
         return []
@@ -212,7 +287,16 @@ CMDLETS = {
     "Get-ScheduledTask": _get_task,
     "Register-ScheduledTask": _register_task,
     "Unregister-ScheduledTask": _unregister_task,
+    "GetTask": _task_state,
+    "DeleteTask": _delete_task,
     "SetSecurityDescriptor": _set_task_rights,
+    "Get-Service": _get_service,
+    "Set-Service": _set_service,
+    "Start-Service": partial(_switch_service, True),
+    "Stop-Service": partial(_switch_service, False),
+    "Disable-NetAdapterLso": _disable_lso,
+    "Get-NetFirewallHyperVVMSetting": _get_vm_setting,
+    "Set-NetFirewallHyperVVMSetting": _set_vm_setting,
 }
 for _kind, _noun in (("host", "NetFirewallRule"), ("hyperv", "NetFirewallHyperVRule")):
     CMDLETS |= {f"Get-{_noun}": partial(_get_rules, _kind), f"New-{_noun}": partial(_new_rule, _kind)}

@@ -13,7 +13,11 @@ from tests.lab.distro import MOUNTS
 from tests.lab.place import SYSTEM_PATH, Place
 
 _DESKTOP_RESOLVER = "nameserver 192.168.65.7\noptions timeout:1 attempts:1\n"
-_MASQUERADE = "chain out {\ntype nat hook postrouting priority 100;\nip saddr 172.17.0.0/16 masquerade\n}"
+# To the kernel's own ports, as WSL arranges it for a mirrored guest.
+_MASQUERADE = """chain out {{
+    type nat hook postrouting priority 100;
+    ip saddr 172.17.0.0/16 meta l4proto {{ tcp, udp }} masquerade to :{ports}
+}}"""
 
 
 def _parse(arguments):
@@ -36,7 +40,8 @@ def _bridged_network(outer, name):
     network = kernel.Network()
     outer.ip(f"link add veth{name[:7]} up master docker0 type veth peer name eth0 netns {network.path}")
     outer.sysctl(ipv4__ip_forward=1)
-    outer.nft("ip docker", _MASQUERADE)
+    ports = "-".join(outer.run("cat", "/proc/sys/net/ipv4/ip_local_port_range").split())
+    outer.nft("ip docker", _MASQUERADE.format(ports=ports))
     network.ip("link set eth0 up", "addr add 172.17.0.2/16 dev eth0", "route add default via 172.17.0.1")
     return network
 

@@ -38,7 +38,9 @@ class Firewall:
             name: {"Enabled": "True", "AllowInboundRules": "True", "AllowLocalFirewallRules": "True"}
             for name in ("Domain", "Private", "Public")
         }
+        self.vm_setting = {"Enabled": "True", "DefaultInboundAction": "Block", "AllowHostPolicyMerge": "True"}
         self.products = []  # other firewalls
+        self.delay = 0  # seconds that each of its cmdlets takes
 
     def _chain(self, kinds):
         port, category = self.windows.pc.port, self.windows.category
@@ -62,6 +64,13 @@ class Firewall:
             lines.append(f"ip saddr {{ {remote} }} tcp dport {{ {ports} }} {verdict}")
         return "\n".join(lines)
 
+    def _guest_chain(self):
+        """The Hyper-V firewall's rules for a mirrored guest."""
+        if self.vm_setting["Enabled"] == "False":
+            return "accept"
+        rules = self._chain(["host", "hyperv"] if self.vm_setting["AllowHostPolicyMerge"] == "True" else ["hyperv"])
+        return f"{rules}\naccept" if self.vm_setting["DefaultInboundAction"] == "Allow" else rules
+
     def enforce(self):
         vm = self.windows.pc.vm
         mirrored = vm and vm.mode == "mirrored"
@@ -82,10 +91,10 @@ class Firewall:
                 ct state established,related accept
                 {outbound}
                 iifname "wsl0" accept
-                {self._chain(["host", "hyperv"]) if mirrored else ""}
+                {self._guest_chain() if mirrored else ""}
             }}
             chain nat {{
                 type nat hook postrouting priority 100;
-                ip saddr 172.16.0.0/12 oifname "lan0" masquerade
+                ip saddr 172.16.0.0/12 oifname "lan0" masquerade random
             }}""",
         )

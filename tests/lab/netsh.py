@@ -80,6 +80,6 @@ def netsh(caller, arguments):
             status, output = 1, [*output, str(refusal)]
         reserved = [key for key in touched if any(first <= key[1] <= last for first, last in windows.excluded)]
         if touched:
-            windows.serve([key for key in touched if key not in reserved])
+            windows.ip_helper.serve_soon([key for key in touched if key not in reserved])
     caller.write("\r\n".join([*output, "", ""]).encode(f"cp{CODE_PAGES[windows.language]}"))
     return status

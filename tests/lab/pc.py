@@ -115,4 +115,5 @@ class Pc:
         if windows := self.windows:
             state["forwards"] = sorted([*key, *target] for key, target in windows.forwards.items())
             state |= {"rules": windows.firewall.rules, "profiles": windows.firewall.profiles, "tasks": windows.tasks}
+            state["ip_helper"] = [windows.ip_helper.start_type, windows.ip_helper.running]
         return state

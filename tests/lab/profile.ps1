@@ -26,6 +26,7 @@ function Send-Lab([string]$Name, $Parameters) {
 
 # Like the real ones, these report a failure as an error that ends the script only under 'Stop'.
 function Invoke-Lab($Cmdlet) {
+    if ($env:PSModulePath -like '*PowerShell\7\Modules*') { throw 'The module could not be loaded.' }
     $answer = Send-Lab $Cmdlet.MyInvocation.MyCommand.Name $Cmdlet.MyInvocation.BoundParameters
     if (-not $answer.error) { return $answer.rows }
     $Cmdlet.WriteError([Management.Automation.ErrorRecord]::new([Exception]::new($answer.error), 'Lab', $answer.category, $null))
@@ -41,10 +42,14 @@ $new = "[string]`$Name, [Parameter(Mandatory)][string]`$DisplayName, $direction,
 $profiles = "[ValidateSet('Any', 'Domain', 'Private', 'Public')][string]"
 $filter = "[Parameter(ValueFromPipeline)]`$AssociatedNetFirewallRule, $store"
 $task = "[Parameter(Mandatory)][string]`$TaskName, [ValidateSet('\')][string]`$TaskPath"
+$service = "[Parameter(Mandatory)][ValidateSet('iphlpsvc')][string]`$Name"
 $cmdlets = @{
     'Get-NetIPAddress' = $family; 'Get-NetIPInterface' = $family; 'Get-NetRoute' = $family
     'Get-NetConnectionProfile' = ''; 'Get-NetAdapter' = '[switch]$IncludeHidden'; 'Get-Process' = ''
-    'Get-NetTCPConnection' = "[ValidateSet('Listen')][string]`$State"
+    'Get-NetTCPConnection' = "[ValidateSet('Listen', 'Established')][string]`$State"
+    'Get-Service' = $service; 'Start-Service' = $service; 'Stop-Service' = $service
+    'Set-Service' = "$service, [Parameter(Mandatory)][ValidateSet('Automatic', 'Manual', 'Disabled')][string]`$StartupType"
+    'Disable-NetAdapterLso' = '[Parameter(Mandatory)][string[]]$Name, [switch]$IncludeHidden'
     'Resolve-DnsName' = "[Parameter(Mandatory)][string]`$Name, [ValidateSet('A')][string]`$Type, [switch]`$QuickTimeout, [switch]`$LlmnrNetbiosOnly"
     'Get-CimInstance' = '[Parameter(Mandatory)][string]$ClassName, [string]$Namespace'
     'New-NetFirewallRule' = "$new, [string]`$Group, [string[]]`$LocalPort, [string[]]`$RemoteAddress, $profiles`$Profile"
@@ -60,21 +65,25 @@ if ($env:LAB_HYPERV) {
     $cmdlets += @{
         'New-NetFirewallHyperVRule' = "$new, [string]`$VMCreatorId, [string[]]`$LocalPorts, [string[]]`$RemoteAddresses, $profiles`$Profiles"
         'Get-NetFirewallHyperVRule' = $query; 'Remove-NetFirewallHyperVRule' = $named; 'Disable-NetFirewallHyperVRule' = $named
+        'Get-NetFirewallHyperVVMSetting' = "[Parameter(Mandatory)][string]`$Name, $store"
+        'Set-NetFirewallHyperVVMSetting' = "[Parameter(Mandatory)][string]`$Name, $enabled, [ValidateSet('Allow', 'Block')][string]`$DefaultInboundAction"
     }
 }
 $text = foreach ($name in $cmdlets.Keys) {
     "function global:$name { [CmdletBinding(DefaultParameterSetName = 'All', PositionalBinding = `$false)] param($($cmdlets[$name])) process { Invoke-Lab `$PSCmdlet } }"
 }
 . ([scriptblock]::Create($text -join "`n"))
-Remove-Variable family, store, direction, enabled, named, query, new, profiles, filter, task, cmdlets, text, name
+Remove-Variable family, store, direction, enabled, named, query, new, profiles, filter, task, service, cmdlets, text, name
 
 class LabProcess {
     $StartInfo = [Diagnostics.ProcessStartInfo]::new()
     $ExitCode
     [bool] Start() {
         if ($this.StartInfo.Verb -ne 'runas' -or -not $this.StartInfo.UseShellExecute) { throw 'The lab starts only elevated processes.' }
-        $answer = Send-Lab 'elevate' @{ FileName = $this.StartInfo.FileName; Arguments = $this.StartInfo.Arguments }
-        if ($answer.error) { throw [ComponentModel.Win32Exception]::new(2, $answer.error) }
+        $answer = Send-Lab 'elevate' @{
+            FileName = $this.StartInfo.FileName; Arguments = $this.StartInfo.Arguments; WindowStyle = [string]$this.StartInfo.WindowStyle
+        }
+        if ($answer.error) { throw [ComponentModel.Win32Exception]::new($answer.category -eq 'PermissionDenied' ? 5 : 2, $answer.error) }
         if (-not $answer.rows.Count) { throw [ComponentModel.Win32Exception]::new(1223, 'Der Vorgang wurde abgebrochen') }
         $this.ExitCode = $answer.rows[0]
         return $true
@@ -82,15 +91,28 @@ class LabProcess {
     [void] WaitForExit() {}
 }
 
+# The task scheduler's COM objects. One class plays the service, its root folder and a task.
 class LabScheduler {
     $Connected
     $Task
+    [int]$State
     [void] Connect() { $this.Connected = $true }
     [object] GetFolder([string]$Path) { if ($this.Connected) { return $this } else { throw 'Not connected.' } }
-    [object] GetTask([string]$Name) { $this.Task = $Name; return $this }
+    [object] GetTask([string]$Name) {
+        $this.Task = $Name
+        $this.State = $this.Call('GetTask', @{ TaskName = $Name })[0]
+        return $this
+    }
+    [void] DeleteTask([string]$Name, [int]$Flags) { $null = $this.Call('DeleteTask', @{ TaskName = $Name }) }
     [void] SetSecurityDescriptor([string]$Rights, [int]$Flags) {
-        $answer = Send-Lab 'SetSecurityDescriptor' @{ TaskName = $this.Task; Rights = $Rights }
+        $null = $this.Call('SetSecurityDescriptor', @{ TaskName = $this.Task; Rights = $Rights })
+    }
+    hidden [object[]] Call([string]$Method, [hashtable]$Parameters) {
+        $answer = Send-Lab $Method $Parameters
+        if ($answer.category -eq 'ObjectNotFound') { throw [IO.FileNotFoundException]::new($answer.error) }
+        if ($answer.category -eq 'PermissionDenied') { throw [UnauthorizedAccessException]::new($answer.error) }
         if ($answer.error) { throw $answer.error }
+        return $answer.rows
     }
 }
 

@@ -6,7 +6,7 @@ from tests.lab import logon
 from tests.lab.caller import Refused
 from tests.lab.docker import docker
 from tests.lab.netsh import netsh
-from tests.lab.windows import CODE_PAGES
+from tests.lab.windows import CODE_PAGES, POWERSHELL, Blocked
 
 _PROGRESS = (
     '#< CLIXML\r\n<Objs Version="1.1.0.1" xmlns="http://schemas.microsoft.com/powershell/2004/04"><Obj S="progress" '
@@ -31,7 +31,12 @@ def _on_windows(caller):
 
 def powershell(caller, arguments):
     windows = caller.pc.windows
-    argv, env = windows.powershell(caller.account, arguments, caller.env if _on_windows(caller) else ())
+    try:
+        argv, env = windows.powershell(caller.account, arguments, caller.env if _on_windows(caller) else ())
+    except Blocked:
+        if _on_windows(caller):
+            raise
+        raise Refused(f"/mnt/c/Windows/System32/{POWERSHELL}: Invalid argument") from None  # all that interop says
     if "-encodedcommand" in map(str.lower, arguments):
         caller.write(_PROGRESS, 2)
     return caller.run(windows.place.views[caller.account], argv, env)
@@ -56,9 +61,9 @@ def wsl(caller, arguments):
     pc, windows = caller.pc, caller.pc.windows
     passed = _on_windows(caller) or "WSL_UTF8" in caller.env.get("WSLENV", "")
 
-    def say(status, *lines):
+    def say(status, *lines, fd=1):
         codec = "utf-8" if passed and caller.env.get("WSL_UTF8") == "1" else "utf-16-le"
-        caller.write("".join(f"{line}\r\n" for line in lines).encode(codec))
+        caller.write("".join(f"{line}\r\n" for line in lines).encode(codec), fd)
         return status
 
     if caller.account == "system":
@@ -90,7 +95,10 @@ def wsl(caller, arguments):
         words = ["bash", "-c", " ".join(words[words[0] == "--" :])]
     else:
         return say(255, f"Invalid command line argument: {' '.join(words)}", "Error code: Wsl/E_INVALIDARG")
+    starts_the_vm = pc.vm is None
     distro, account = pc.running(name), "root" if options["-u"] == "root" else "user"
+    if starts_the_vm:
+        say(0, *(f"wsl: {warning}" for warning in pc.vm.warnings), fd=2)
     return caller.run(distro.place.views[account], words, distro.environment(account, {"LANG": "C.UTF-8"}, login=False))
 
 
@@ -129,6 +137,23 @@ def schtasks(caller, arguments):
         raise Refused("ERROR: Access is denied.")
     windows.start_task(arguments[2])
     _console(caller, f'SUCCESS: Attempted to run the scheduled task "{arguments[2]}".')
+    return 0
+
+
+def ipconfig(caller, arguments):
+    for adapter in caller.pc.windows.adapters():
+        if adapter["state"] == "Preferred" and adapter["address"] != "127.0.0.1":
+            row = f"   IPv4 Address. . . . . . . . . . . : {adapter['address']}"
+            _console(caller, "", f"Ethernet adapter {adapter['alias']}:", "", row)
+    return 0
+
+
+def netstat(caller, arguments):
+    if arguments != ["-a", "-n", "-p", "tcp"]:
+        raise Refused("Displays protocol statistics and current TCP/IP network connections.")
+    state = {"de": "ABHÖREN"}.get(caller.pc.windows.language, "LISTENING")
+    ends = [f"{address}:{port}" for address, port in caller.pc.windows.sockets("Listen")]
+    _console(caller, "", "Active Connections", "", *(f"  TCP    {end:<22} {'0.0.0.0:0':<22} {state}" for end in ends))
     return 0
 
 
@@ -171,6 +196,8 @@ PROGRAMS = {
     "whoami.exe": whoami,
     "powercfg.exe": powercfg,
     "schtasks.exe": schtasks,
+    "ipconfig.exe": ipconfig,
+    "netstat.exe": netstat,
     "sudo": sudo,
     "apt-get": apt_get,
     "docker": docker,

@@ -10,6 +10,7 @@ import socket
 import struct
 import sys
 import threading
+import time
 import traceback
 from contextlib import suppress
 from pathlib import Path
@@ -76,6 +77,8 @@ class Supervisor:
         try:
             if name == "elevate":
                 return {"rows": cmdlets.elevate(caller, **parameters)}
+            if "NetFirewall" in name:
+                time.sleep(caller.pc.windows.firewall.delay)
             with caller.pc.lock:
                 return {"rows": cmdlets.CMDLETS[name](caller, **parameters) or []}
         except Refused as refusal:

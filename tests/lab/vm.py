@@ -8,6 +8,31 @@ from tests.lab.kernel import Network
 from tests.lab.mirrored_ports import PortTracker
 
 _WINDOWS_PORTS = ("22", "5985-5986", "49152-65534")  # in mirrored mode, these stay with Windows
+_REFUSES_DYNAMIC_PORTS = ((2, 8, 7), (2, 9, 4))  # these releases of WSL let a mirrored guest bind none of them
+# The NAT passes on only what belongs to a connection that it still remembers.
+_NAT = """
+    set open {{ type ipv4_addr . inet_service . ipv4_addr . inet_service; flags dynamic, timeout; timeout {seconds}s; }}
+    chain forward {{
+        type filter hook forward priority -10;
+        iifname "wsl0" tcp flags & (syn | ack) == syn update @open {{ {out} }} accept
+        iifname "wsl0" {out} @open update @open {{ {out} }} accept
+        oifname "wsl0" {back} @open update @open {{ {back} }} accept
+        meta l4proto tcp drop
+    }}
+"""
+
+
+def _outcome(windows, config):
+    """The mode that WSL starts in, and the warnings that it prints."""
+    asked = config.get("wsl2.networkingmode", config.get("experimental.networkingmode", "nat")).lower()
+    mode = asked
+    if asked == "mirrored":
+        mode = windows.mirrored_gives.replace("only-lo", "mirrored") if windows.hyperv else "nat"
+    mode = "none" if config.get("wsl2.safemode") == "true" else windows.policy_mode or mode
+    warnings = [f"Failed to configure network (networkingMode {asked}), falling back to {mode}."] * (mode != asked)
+    if mode == "mirrored" and "wsl2.localhostforwarding" in config:
+        warnings.append("The wsl2.localhostForwarding setting has no effect when using mirrored networking mode")
+    return mode, warnings
 
 
 class Vm:
@@ -15,9 +40,7 @@ class Vm:
         self.pc, self.windows, self.network = pc, pc.windows, Network()
         path = self.windows.profile / ".wslconfig"
         config = read_ini(path.read_bytes()) if path.exists() else {}
-        self.mode = config.get("wsl2.networkingmode", config.get("experimental.networkingmode", "nat")).lower()
-        if self.mode == "mirrored":
-            self.mode = self.windows.mirrored_gives if self.windows.hyperv else "nat"
+        self.mode, self.warnings = _outcome(self.windows, config)
         size = re.fullmatch(r"(\d+)([MG])B?", config.get("wsl2.memory", ""))
         self.memory = size and int(size[1]) << {"M": 20, "G": 30}[size[2]]
         self._held = {}
@@ -43,6 +66,12 @@ class Vm:
             f"addr add {self.windows.guest}/20 dev eth0",
             f"route add default via {self.windows.gateway}",
         )
+        self.reset_nat()
+
+    def reset_nat(self):
+        """Forget every connection, and take up the present time-out."""
+        out, back = "ip saddr . tcp sport . ip daddr . tcp dport", "ip daddr . tcp dport . ip saddr . tcp sport"
+        self.windows.network.nft("ip nat_memory", _NAT.format(seconds=self.windows.nat_time_out, out=out, back=back))
 
     def _start_mirrored(self):
         """Windows and the guest have one address, and Windows steers what arrives by its port."""
@@ -64,7 +93,7 @@ class Vm:
 
     def mirror(self):
         """Follow Windows' adapters."""
-        if self.mode != "mirrored":
+        if self.mode != "mirrored" or self.windows.mirrored_gives == "only-lo":
             return
         port = self.pc.port
         self.network.ip("addr flush dev eth2 scope global", f"link set eth2 {'up' if port.address else 'down'}")
@@ -84,7 +113,11 @@ class Vm:
 
     def hold_ports(self):
         """A mirrored guest cannot bind a port that Windows listens on."""
-        wanted = {port for _, port in self.windows.listeners()} if self.mode == "mirrored" else set()
+        wanted = set()
+        if self.mode == "mirrored":
+            wanted = {port for _, port in self.windows.sockets("Listen")} - self._ignored_ports
+            if _REFUSES_DYNAMIC_PORTS[0] <= self.windows.wsl_version <= _REFUSES_DYNAMIC_PORTS[1]:
+                wanted.update(range(49152, 65536))
         for port in self._held.keys() - wanted:
             self._held.pop(port).close()
 
@@ -105,6 +138,8 @@ class Vm:
                 *["rule del pref 1"] * len(_WINDOWS_PORTS), "rule del pref 2", "rule del pref 2", "link del unplugged"
             )
             outer.ip(*(f"link del end-{adapter['mirror']}" for adapter in self.windows.extra_adapters))
+        if self.mode == "nat":
+            outer.run("nft", "delete table ip nat_memory")
         if self.mode in ("nat", "mirrored"):
             outer.ip("link del wsl0")
         self.network.close()

@@ -1,24 +1,40 @@
 """Windows: its drive, accounts, adapters, portproxy service, PowerShell and scheduled tasks."""
 
-import json
 import re
 import shutil
 import subprocess
-import sys
 import threading
 from collections import Counter
 from xml.etree import ElementTree
 
 from tests.lab.caller import Refused
 from tests.lab.firewall import Firewall
+from tests.lab.ip_helper import IpHelper
 from tests.lab.kernel import Network
 from tests.lab.lan import SUBNETS
 from tests.lab.place import HERE, SYSTEM_PATH, Place, pwsh, write_stand_in
 
 POWERSHELL = "WindowsPowerShell/v1.0/powershell.exe"
-PROGRAMS = (POWERSHELL, "wsl.exe", "netsh.exe", "whoami.exe", "powercfg.exe", "schtasks.exe")
+PROGRAMS = (
+    POWERSHELL,
+    "wsl.exe",
+    "netsh.exe",
+    "whoami.exe",
+    "powercfg.exe",
+    "schtasks.exe",
+    "ipconfig.exe",
+    "netstat.exe",
+)
 CODE_PAGES = {"en": 437, "de": 850, "zh": 936}
 _TASK = "{http://schemas.microsoft.com/windows/2004/02/mit/task}"
+_SUSPICIOUS = re.compile(r"-ExecutionPolicy Bypass|-EncodedCommand|Base64", re.IGNORECASE)
+
+
+class Blocked(Refused):
+    """An antivirus program has stopped a process from starting."""
+
+    def __init__(self):
+        super().__init__("Access is denied.", "PermissionDenied")
 
 
 class Windows:
@@ -34,10 +50,13 @@ class Windows:
         self.sleep_seconds, self.scripts_forbidden, self.firewall_unreadable = 0, False, False
         self.forwards, self.tasks, self.programs = {}, {}, {}  # programs: the name behind each port
         self.winrm, self.shells, self.ssh_shell, self.remote_wsl = "", {}, "cmd", True
-        self.firewall = Firewall(self)
+        self.winrm_delay = self.next_send_delay = 0
+        self.antivirus, self.malformed_task, self.module_path = "", False, ""
+        self.network_name, self.policy_mode, self.nat_time_out = "", "", 1800
+        self.firewall, self.ip_helper = Firewall(self), IpHelper(self)
         self.counts = Counter()
         self.changes_left = None  # until one fails
-        self._task_lock = threading.Lock()
+        self.task_lock = threading.Lock()
         (self.drive / "Program Files").mkdir(parents=True)
         for program in PROGRAMS:
             write_stand_in(self.drive / "Windows/System32" / program)
@@ -114,7 +133,6 @@ class Windows:
         }
 
     def start(self):
-        """IP Helper starts before the network is there, so a rule for the LAN address gets no listener."""
         empty = self.pc.folder / "empty"
         for name in ("mnt", "run", "lib"):
             (empty / name).mkdir(parents=True, exist_ok=True)
@@ -128,36 +146,27 @@ class Windows:
             "user": ["/mnt/c/Windows", "/mnt/c/Program Files"],
         }
         self.place = Place(self, self.network, self.pc.hostname, binds, ["/etc", "/var/lib"], views)
-        streams = (subprocess.PIPE, subprocess.PIPE, None)
-        self._relay = self.place.views["system"].spawn([sys.executable, "-IS", HERE / "relay.py"], {}, fds=streams)
-        self.serve(self.forwards)
+        self.ip_helper.boot()
         self.firewall.enforce()
 
     def stop(self):
-        self._relay.kill()
-        self._relay.communicate()
+        self.ip_helper.shut_down()
         self.place.stop()
         self.programs.clear()
 
-    def serve(self, keys, listen=True):
-        """Make the listeners for these rules match the table."""
-        rows = [[*key, *(self.forwards.get(key) if listen and key in self.forwards else (None,))] for key in keys]
-        self._relay.stdin.write(json.dumps(rows).encode() + b"\n")
-        self._relay.stdin.flush()
-        self._relay.stdout.readline()
-        if self.pc.vm:
-            self.pc.vm.hold_ports()
-
-    def listeners(self):
+    def sockets(self, state):
+        """The local address and port of each TCP socket that is in the state Listen, or Established."""
+        code = {"Listen": "0A", "Established": "01"}[state]
         with self.network.call(lambda: open("/proc/thread-self/net/tcp")) as table:
-            rows = re.findall(r": (\w{8}):(\w{4}) \S+ 0A ", table.read())
+            rows = re.findall(rf": (\w{{8}}):(\w{{4}}) \S+ {code} ", table.read())
         return [(".".join(map(str, bytes.fromhex(address)[::-1])), int(port, 16)) for address, port in rows]
 
     def adapters(self):
         port, vm = self.pc.port, self.pc.vm
         found = list(self.extra_adapters)
         if port.address:
-            lan = {"alias": "Ethernet", "address": port.address, "network": port.site.capitalize(), "metric": 25}
+            name = self.network_name or port.site.capitalize()
+            lan = {"alias": "Ethernet", "address": port.address, "network": name, "metric": 25}
             found.append(lan | {"category": self.category, "default": True, "physical": True})
         if vm and vm.mode == "nat":
             alias = "vEthernet (WSL (Hyper-V firewall))" if self.hyperv else "vEthernet (WSL)"
@@ -191,6 +200,8 @@ class Windows:
         self.counts["powershell"] += 1
         if len(subprocess.list2cmdline(arguments)) > 32000:
             raise Refused("The command line is too long.")
+        if self.antivirus == "all" or (self.antivirus and _SUSPICIOUS.search(" ".join(arguments))):
+            raise Blocked
         words, bypass = list(arguments), False
         options = []
         while words and words[0].lower() in ("-noprofile", "-noninteractive", "-nologo", "-executionpolicy"):
@@ -208,6 +219,8 @@ class Windows:
             "LAB_HYPERV": "yes" * self.hyperv,
             "LAB_RESTRICTED": "yes" * (self.scripts_forbidden or not bypass),
         }
+        if self.module_path and account == "user":
+            env["PSModulePath"] = self.module_path
         return [pwsh(), "-NoLogo", *options, *words], env
 
     def run_hidden(self, account, program, command_line):
@@ -224,7 +237,7 @@ class Windows:
         place = self.place
 
         def run():
-            with self._task_lock:  # runs queue up
+            with self.task_lock:  # runs queue up
                 with self.pc.lock:
                     if place is not self.place or name not in self.tasks:
                         return

@@ -116,7 +116,18 @@ class Connection(BaseHTTPRequestHandler):
         kind = f'multipart/encrypted;protocol="{_PROTOCOL}";boundary="Encrypted Boundary"'
         return self._answer(status, (_BOUNDARY + b"\r\n").join(parts) + _BOUNDARY + b"--\r\n", Content_Type=kind)
 
+    @staticmethod
+    def _time_out(request):
+        return int(re.sub(r"\D", "", request.findtext(".//{*}OperationTimeout")))
+
+    def _take(self, seconds, request):
+        """The request's time-out covers every operation, and one that misses it may still have been carried out."""
+        time.sleep(min(seconds, self._time_out(request)))
+        if seconds > self._time_out(request):
+            raise Fault(_TIMED_OUT)
+
     def _create(self, request):
+        self._take(self.server.winrm_delay, request)
         if self.server.winrm == "denied":
             raise Fault(_DENIED)
         self.server.shells[shell := str(uuid.uuid4())] = None
@@ -134,6 +145,7 @@ class Connection(BaseHTTPRequestHandler):
             self.server.shells[self._shell(request)] = logon.spawn(self.server, account, line, (subprocess.PIPE,) * 3)
         except Refused:
             raise Fault(_INVALID) from None
+        self._take(self.server.winrm_delay, request)
         return f"<r:CommandId>{uuid.uuid4()}</r:CommandId>"
 
     def _send(self, request):
@@ -143,6 +155,8 @@ class Connection(BaseHTTPRequestHandler):
             process.stdin.close() if stream.get("End") == "true" else process.stdin.flush()
         except (OSError, ValueError):
             raise Fault(_INVALID) from None
+        delay, self.server.next_send_delay = self.server.next_send_delay, 0
+        self._take(delay or self.server.winrm_delay, request)
         return ""
 
     def _receive(self, request):
@@ -151,9 +165,8 @@ class Connection(BaseHTTPRequestHandler):
         if self.server.winrm == "stalls" and self.server.counts["changes"] and process.stdin.closed:
             self.server.winrm = "on"
             time.sleep(40)
-        seconds = int(re.sub(r"\D", "", request.findtext(".//{*}OperationTimeout")))
         streams = {stream: name for name in ("stdout", "stderr") if not (stream := getattr(process, name)).closed}
-        if not (ready := select.select(streams, [], [], seconds)[0]):
+        if not (ready := select.select(streams, [], [], self._time_out(request))[0]):
             raise Fault(_TIMED_OUT)
         inner = ""
         for stream in ready:

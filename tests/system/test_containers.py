@@ -12,7 +12,7 @@ PROBE = ROOT / "tests/jobs/probe.py"
 
 def with_docker(lab, kind, fault="docker"):
     lab.up(TOWER=kind, BOX="linux")
-    lab.set_up(TOWER="--peer BOX", BOX=f"--peer TOWER={lab.address('TOWER')}")
+    lab.set_up(TOWER=f"--peer BOX={lab.address('BOX')}", BOX=f"--peer TOWER={lab.address('TOWER')}")
     lab.fault("TOWER", fault)
 
 

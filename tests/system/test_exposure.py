@@ -24,10 +24,11 @@ def test_only_named_peers_get_in(lab, kind):
 def test_the_task_takes_one_input_and_runs_nothing_that_a_user_can_write(tower):
     tower.ok("TOWER", SETUP)
     state = tower.state("TOWER")
-    for path in ("/etc/wslddp/boot.sh", "/etc/wslddp/boot.conf", "/mnt/c/Program Files/wslddp/task.ps1"):
+    in_linux = [f"/etc/wslddp/{name}" for name in ("boot.sh", "boot.conf", "keepalive.py")]
+    for path in (*in_linux, "/mnt/c/Program Files/wslddp/task.ps1"):
         assert tower.run("TOWER", ["touch", path]).status
     modes = [value.split()[0] for path, value in state["files"].items() if "etc/wslddp" in path]
-    assert sorted(modes) == ["100644", "100644", "40755"]
+    assert sorted(modes) == ["100644", "100644", "100644", "40755"]
     assert "C:\\Program Files\\wslddp\\task.ps1" in state["tasks"]["wslddp"]["xml"]
 
     def answer():

@@ -72,21 +72,6 @@ def test_the_module_works_alone(tower):
     assert tower.state("TOWER")["rules"][-1]["name"] == "wslddp"
 
 
-@pytest.mark.heavy
-@pytest.mark.parametrize("kinds", [("win10",), ("win10", "win11")])
-def test_the_acceptance_script(lab, kinds):
-    names = ["TOWER", "LINK"][: len(kinds)]
-    lab.up(**dict(zip(names, kinds, strict=True)))
-    command = f"powershell.exe -ExecutionPolicy Bypass -File {ROOT}/tests/acceptance/check.ps1 -Yes"
-    peers = ["-Peer LINK", "-Peer TOWER"] if len(names) > 1 else [""]
-    for running in [
-        lab.start(name, f"{command} {peer}", on="windows") for name, peer in zip(names, peers, strict=True)
-    ]:
-        done = running.wait()
-        assert (done.status, done.stdout.count("| passed |")) == (0, 6), done
-        assert "# wslddp report" in done.stdout
-
-
 def test_the_report_leaves_out_names_and_secrets(tower):
     tower.fault("TOWER", "user-name=Jürgen Klein")
     tower.ok("TOWER", SETUP)

@@ -121,7 +121,7 @@ def test_several_distros(tower):
     assert tower.state("TOWER") == before
 
 
-@pytest.mark.parametrize("instead", ["nat", heavy("none")])
+@pytest.mark.parametrize("instead", ["nat", heavy("none"), heavy("only-lo")])
 def test_mirrored_mode_that_does_not_start(lab, instead):
     lab.up(TOWER="win11", LINK="win10")
     lab.fault("TOWER", f"mirrored-gives={instead}")
@@ -131,7 +131,7 @@ def test_mirrored_mode_that_does_not_start(lab, instead):
     assert lab.run("TOWER", "wslddp status").status == 3
     lab.command("reboot", "TOWER")
     done = lab.run("TOWER", "wslddp setup --yes --json")
-    assert (done.status, done.json["mode"], done.codes[0]) == (3 * (instead == "none"), "nat", "mirrored-failed"), done
+    assert (done.status, done.json["mode"], done.codes[0]) == (3 * (instead != "nat"), "nat", "mirrored-failed"), done
     assert "C/Users/student/.wslconfig" not in lab.state("TOWER")["files"]
     lab.command("reboot", "TOWER")
     port = serve(lab, "TOWER", port=29500)

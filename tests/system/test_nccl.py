@@ -48,4 +48,5 @@ def test_nccl_fails_without_setup(tower, version):
     impatient = f"{NO_CUMEM} NCCL_SOCKET_RETRY_CNT=1"
     on_link = start(tower, version, TOWER=impatient, LINK=impatient)[-1].wait(120)
     assert on_link.status == 1, on_link
-    assert re.search(r"WARN .*[Cc]onnect to 172\.20\.5\.10<", on_link.stdout), on_link
+    assert "Using [0]eth0:172.20.5.11<0>" in on_link.stdout, on_link  # an address inside WSL
+    assert re.search(r"socket\.cc:\d+ .*\n(.*\n)*.*bootstrap\.cc:\d+ ", on_link.stdout), on_link  # its first call fails

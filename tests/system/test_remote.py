@@ -124,6 +124,32 @@ def test_windows_openssh_with_powershell_as_its_shell(linux_seat):
     linux_seat.fault("TEN", "sshd=powershell")
     planned = linux_seat.ok("SEAT", "wslddp setup --dry-run --json --remote ssh://TEN")
     assert [pc["mode"] for pc in planned.json["pcs"]] == ["linux", "nat"]
+    status_of = "from wslddp.remote.connect import *; from wslddp.transport.pc import this_pc; "
+    status_of += "remote = Remote('ssh', '', 'TEN'); pc = Connector(this_pc(), [remote]).connect(remote, '')[0]; "
+    assert (
+        linux_seat.ok("SEAT", ["python", "-c", f"{status_of}print(pc.linux.script('exit 3').status)"]).stdout == "3\n"
+    )
+
+
+@pytest.mark.heavy
+def test_a_busy_winrm_is_waited_for_and_one_that_never_answers_is_a_finding(linux_seat):
+    command = f"{WITH_PASSWORD} setup --dry-run --json --remote winrm://student@TEN"
+    linux_seat.fault("TEN", "winrm", "winrm-busy", "antivirus")
+    assert [pc["mode"] for pc in linux_seat.ok("SEAT", command).json["pcs"]] == ["linux", "nat"]
+    linux_seat.fault("TEN", "winrm-busy=999")
+    done = linux_seat.run("SEAT", command)
+    assert (done.codes, done.stderr) == (["remote-lost"], ""), done
+
+
+@pytest.mark.heavy
+def test_one_slow_heartbeat_does_not_end_a_job_over_winrm(linux_seat):
+    linux_seat.fault("TEN", "winrm")
+    linux_seat.ok("SEAT", f"{WITH_PASSWORD} setup --yes --remote winrm://student@TEN")
+    running = linux_seat.start("SEAT", f"{WITH_PASSWORD} run {PROBE} pause=25")
+    running.wait_for(r"\[TEN\] rank")
+    linux_seat.fault("TEN", "winrm-hiccup")
+    done = running.wait()
+    assert (done.status, "Traceback" in done.stderr) == (0, False), done
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])

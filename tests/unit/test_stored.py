@@ -47,5 +47,5 @@ def test_the_originals_and_the_settings_come_back(mode):
 @pytest.mark.parametrize("kind", KINDS.values())
 def test_a_newer_format_is_refused_and_not_taken_for_a_lost_file(kind):
     with pytest.raises(Problem) as raised:
-        journal.load(b'{"format": %d}' % (journal.FORMAT + 1), kind, "path")
+        journal.load(b'{"format": %d}' % (journal.NEWEST_FORMAT[kind] + 1), kind, "path")
     assert raised.value.finding.code == "newer-format"

@@ -60,6 +60,11 @@ def test_wsl_conf_cases(data, case):
     assert wslconf.read(wslconf.without_hook(edited)) == before
 
 
+def test_ignored_ports_are_read_by_their_leading_numbers():
+    data = b"[Experimental]\r\nignoredPorts = 80, 29500 ,x,20000-20100,,123456 # mine\r\n"
+    assert wslconfig.ignored_ports(data) == {80, 29500, 20000}
+
+
 LINES = st.sampled_from(
     [
         *("[wsl2]", "[WSL2] # größe", "[experimental]", "[ wsl2 ]", "[general]", "", "; note", "# networkingMode=none"),

@@ -32,6 +32,11 @@ def _changed(member: Member) -> str:
     return f"{len(member.done)} changes made" if member.done else "nothing to change"
 
 
+def _intact(member: Member) -> str:
+    unread = any(item.code == "firewall-unread" for item in member.findings)
+    return "intact, as far as it could be read" if unread else "intact"
+
+
 class GroupCommands:
     def __init__(self, screen: Screen, seat: Pc, remotes: Sequence[Remote], distro: str) -> None:
         self._screen, self._remotes = screen, tuple(remotes)
@@ -86,7 +91,7 @@ class GroupCommands:
 
         self._read(None, lock=False)
         self._group.each("reviewing", review)
-        self._finish(lambda _: "intact")
+        self._finish(_intact)
 
     def refresh(self) -> NoReturn:
         def mend(member: Member) -> None:

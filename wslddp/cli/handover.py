@@ -27,4 +27,4 @@ def to_distro(distro: str) -> None:
         raise Problem("not-installed-in-distro")
     command = pc.windows.command(pc.linux.on_windows([*LOGIN_SHELL, "wslddp", *sys.argv[1:]]))
     signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C reaches the distro's wslddp, which reports it
-    raise typer.Exit(subprocess.call(command, env=pc.windows.env))  # wsl.exe starts in our own folder
+    raise typer.Exit(subprocess.call(command))  # wsl.exe starts in our own folder

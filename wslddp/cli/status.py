@@ -45,5 +45,6 @@ def status(
         screen.findings(findings)
         if not has_error(findings) and not plan.restart and plan.lan:
             screen.say()
-            screen.say("The set-up is intact. `wslddp verify` tests it with the peers.")
+            caveat = ", as far as it could be read" if any(item.code == "firewall-unread" for item in findings) else ""
+            screen.say(f"The set-up is intact{caveat}. `wslddp verify` tests it with the peers.")
         screen.finish(findings, RESTART_NEEDED if plan.restart and not has_error(findings) else None)

@@ -40,6 +40,11 @@ KINDS = {
         "Port {port} is held by {holder}.",
         "If that is a job, wait for it or end it. Otherwise give torchrun and wslddp another port with `--port PORT`.",
     ),
+    "port-ignored": Kind(
+        "warning",
+        "ignoredPorts in .wslconfig names {ports}, so in mirrored mode no other PC can reach the distro there.",
+        "On {pc}, take it out of ignoredPorts in %USERPROFILE%\\.wslconfig, then run `wsl.exe --shutdown`.",
+    ),
     "port-range-exhausted": Kind(
         "error",
         "No port is free in {range}, where the kernel finds ports for gloo and NCCL. Most are held by {holder}.",
@@ -147,5 +152,11 @@ KINDS = {
         "warning",
         "Data from {sender} arrives at {measured}, though the adapters run at {speed}.",
         "Try another cable or switch port. Use Ethernet, not Wi-Fi or powerline, on both PCs.",
+        {
+            "sent from behind NAT": "On {sender}, in PowerShell as administrator, run "
+            "`Disable-NetAdapterLso -Name 'vEthernet (WSL*' -IncludeHidden`. Large Send Offload on WSL's adapter can "
+            "do this, and Windows switches it on again when it restarts. Otherwise try another cable or switch port, "
+            "and use Ethernet on both PCs."
+        },
     ),
 }

@@ -32,6 +32,12 @@ KINDS = {
         "Remove any enabled=false under [interop] and [automount] in /etc/wsl.conf, then run `wsl --shutdown` in "
         "PowerShell.",
     ),
+    "antivirus-blocked": Kind(
+        "error",
+        "Windows refused to run PowerShell for wslddp: {reason}. An antivirus program or a policy does that.",
+        "Find the entry for powershell.exe in the antivirus program's history, allow it, and run the command again. "
+        "For Microsoft Defender, that is Protection history in Windows Security.",
+    ),
     "docker-desktop": Kind(
         "error",
         "Docker Desktop's containers cannot join a job across PCs. They live in a network of its own, even with "
@@ -86,6 +92,11 @@ KINDS = {
         "Give --peer the other PC. If two PCs have one name, rename one of them first.",
     ),
     "no-network": Kind("error", "This PC is on no network.", "Connect it to the network that the other PCs are on."),
+    "network-identifying": Kind(
+        "error",
+        "Windows is still identifying the network on '{adapter}'.",
+        "Wait until Windows shows the network's name, then run the command again.",
+    ),
     "unknown-interface": Kind("error", "No connected adapter is named {name}.", "Give --interface one of {names}."),
     "mode-unavailable": Kind("error", "{mode} mode is not possible here: {reason}.", "{fix}"),
     "config-unsafe": Kind(
@@ -164,6 +175,18 @@ REMARKS = {
         "warning",
         "Windows Firewall is off on {profile} networks, so anyone there can reach a job and run code in it.",
         "In PowerShell as administrator, run `Set-NetFirewallProfile -Name {profile} -Enabled True`.",
+    ),
+    "hyperv-firewall-open": Kind(
+        "warning",
+        "The Hyper-V firewall lets everything through to WSL, so anyone on the network can reach a job and run code "
+        "in it.",
+        "wslddp does not need that. In PowerShell as administrator, run `Set-NetFirewallHyperVVMSetting "
+        "-Name '{{40E0AC32-46A5-438A-A0B2-2B479E8F2E90}}' -Enabled True -DefaultInboundAction Block`.",
+    ),
+    "firewall-unread": Kind(
+        "warning",
+        "Not checked in the firewall: {parts}. Windows refused to show them, or was too slow.",
+        "An administrator may see more: run `wslddp status` in a terminal that was opened as administrator.",
     ),
     "wider-rule": Kind(
         "warning",

@@ -1,5 +1,6 @@
 """wslddp run on one PC: meet, check, start torchrun, and watch it."""
 
+import asyncio
 import os
 import sys
 from collections.abc import Sequence
@@ -10,6 +11,8 @@ from wslddp.launch import agreement, environment, formats
 from wslddp.launch.agreement import Job
 from wslddp.launch.command import Command
 from wslddp.launch.watch import Ending, Watch
+from wslddp.linux import keepalive
+from wslddp.peers.tasks import in_thread
 from wslddp.settings import Peer
 from wslddp.text import listed
 from wslddp.torchrun import rendezvous
@@ -17,10 +20,10 @@ from wslddp.torchrun.process import Launcher
 from wslddp.verify.checklist import AVOIDED_BY_RUN
 from wslddp.verify.gathering import Broken, Display, Gathering
 from wslddp.verify.host import ThisPc
-from wslddp.verify.session import IMPORT_WITHIN, stops_run, store_for
-from wslddp.verify.survey import Survey
+from wslddp.verify.session import IMPORT_WITHIN, RENDEZVOUS_PORT_CODES, stops_run, store_for
+from wslddp.verify.survey import Result, Survey
 
-_UNUSED = AVOIDED_BY_RUN | {"port-in-use", "rendezvous-port-blocked", "other-service", "ray-ports-blocked", "ray-token"}
+_UNUSED = AVOIDED_BY_RUN | {*RENDEZVOUS_PORT_CODES, "ray-ports-blocked", "ray-token"}
 
 
 class Narrator(Display, Protocol):
@@ -38,6 +41,16 @@ def _rendezvous(store: rendezvous.Store, member: str, address: str, job: Job) ->
     if job.restarts and job.software.minor != (2, 4):
         return [*store.restarting_arguments(member, address), *quick]
     return [*store.arguments(member), *quick]
+
+
+async def _keep_alive(result: Result) -> None:
+    """Keep the job's connections from idling, also where the boot hook does not. It goes on until it is cancelled."""
+    dialled = [seen.address for view in result.sightings.values() for seen in view.values()]
+    addresses = {*dialled, *(profile.address for profile in result.profiles.values())}
+    keeper = keepalive.Keeper(address for address in addresses if address)
+    while True:
+        await asyncio.sleep(keepalive.SWEEP_SECONDS)
+        await in_thread(keeper.sweep)
 
 
 async def _launch(survey: Survey, launcher: Launcher, command: Command, digest: str, display: Narrator) -> Ending:
@@ -70,7 +83,12 @@ async def _launch(survey: Survey, launcher: Launcher, command: Command, digest: 
     arguments = command.for_torchrun(_rendezvous(store, meeting.id, address, job), max(job.software.gpus, 1))
     env |= environment.FOR_RESTARTS if job.restarts else {}
     status = await rendezvous.start(meeting, launcher, store, "job", arguments, env)
-    ending = await Watch(meeting, launcher, survey.label).run(status)
+    keeper = asyncio.ensure_future(_keep_alive(result)) if host.behind_nat else None
+    try:
+        ending = await Watch(meeting, launcher, survey.label).run(status)
+    finally:
+        if keeper:
+            keeper.cancel()
     return Ending(ending.status, ending.findings, shown=remarks)
 
 

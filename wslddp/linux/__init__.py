@@ -3,6 +3,7 @@
 from importlib.resources import files
 
 HOOK = "/etc/wslddp/boot.sh"
+KEEPALIVE = "/etc/wslddp/keepalive.py"
 BOOT_CONF = "/etc/wslddp/boot.conf"
 JOURNAL = "/var/lib/wslddp/journal.json"
 LAST_ADDRESS = "/var/lib/wslddp/address"

@@ -13,6 +13,7 @@ LC_ALL=C
 export PATH LC_ALL
 umask 022
 conf=/etc/wslddp/boot.conf
+keepalive=/etc/wslddp/keepalive.py
 last_address=/var/lib/wslddp/address
 run=/run/wslddp
 ipv4=/proc/sys/net/ipv4
@@ -143,11 +144,35 @@ table ip wslddp {
 }
 EOF
     echo "$1 $ports" >$run/applied
+    start_keepalive
+}
+
+# It holds a lock on the file that has its process id, for as long as it runs.
+start_keepalive() {
+    stop_keepalive
+    [ -e $keepalive ] && [ -x /usr/bin/python3 ] || return 0
+    peers=$(checked "$(setting admitted)" '[0-9./ ]+')
+    (
+        cd /
+        flock -w 5 8
+        # shellcheck disable=SC2086
+        setsid /usr/bin/python3 -IS $keepalive $peers </dev/null >/dev/null 2>&1 9>&- &
+        echo $! >$run/keepalive
+    ) 8>>$run/keepalive
+}
+
+stop_keepalive() {
+    if [ -e $run/keepalive ] && ! flock -s -n $run/keepalive true; then
+        kill "$(cat $run/keepalive)" || :
+        flock -w 5 $run/keepalive true
+    fi
+    rm -f $run/keepalive
 }
 
 saved_values() { ip -o link show wslddp1 2>/dev/null | field_after alias; }
 
 stop_nat() {
+    stop_keepalive
     rm -f $run/applied
     if nft list table ip wslddp >/dev/null 2>&1; then nft delete table ip wslddp; fi
     saved=$(saved_values)
@@ -178,17 +203,47 @@ apply() { # ADDRESS
     rewrite $last_address echo "$address"
 }
 
-forward() {
-    guest=$(ip -o -4 addr show dev "$(nat_interface)" | field_after inet)
+guest_address() { ip -o -4 addr show dev "$(nat_interface)" | field_after inet | cut -d/ -f1; }
+
+note_guest_address() {
     input=$(wslpath -u "$(setting address-file)")
-    output=$(wslpath -u "$(setting status-file)")
-    schtasks=$(wslpath -u "$(setting schtasks)")
     mkdir -p "${input%/*}"
-    [ "$(cat "$input" 2>/dev/null)" = "${guest%/*}" ] || echo "${guest%/*}" >"$input"
+    [ "$(cat "$input" 2>/dev/null)" = "$(guest_address)" ] || guest_address >"$input"
+}
+
+windows() { # PROGRAM ARGUMENTS...: one from System32, started there, since it would complain about a Linux folder
+    (cd "$(dirname "$(wslpath -u "$(setting schtasks)")")" && program=$1 && shift && "./$program" "$@" </dev/null 9>&-)
+}
+
+has_all_our_ports() { # among the numbers on standard input
+    awk -v spans="$(setting open)" '
+        { present[$1 + 0] }
+        END {
+            for (i = split(spans, span, ", "); i > 0; i--) {
+                last = split(span[i], ends, "-")
+                for (port = ends[1] + 0; port <= ends[last] + 0; port++) if (!(port in present)) exit 1
+            }
+        }'
+}
+
+# Whether Windows still has its address, forwards our ports from there to here, and listens on them. These programs
+# answer at once, where the task can take a minute. Their headings are translated, and their rows are not.
+forwards_are_right() {
+    lan=$(cat $last_address)
+    windows ipconfig.exe | grep -aqwF "$lan" &&
+        windows netsh.exe interface portproxy show v4tov4 |
+        awk -v lan="$lan" -v guest="$(guest_address)" '$1 == lan && $3 == guest { print $2 }' | has_all_our_ports &&
+        windows netstat.exe -a -n -p tcp |
+        awk -v lan="$lan" '{ split($2, own, ":") } own[1] == lan && $3 == "0.0.0.0:0" { print own[2] }' | has_all_our_ports
+}
+
+ask_task() {
+    guest=$(guest_address)
+    output=$(wslpath -u "$(setting status-file)")
     before=$(cat "$output" 2>/dev/null || :)
     # Interop can be missing for a moment while systemd starts.
     tries=0
-    until said=$(cd "${schtasks%/*}" && "$schtasks" /Run /TN wslddp 2>&1 </dev/null 9>&-); do
+    until said=$(windows schtasks.exe /Run /TN wslddp 2>&1); do
         [ $((tries += 1)) -lt 4 ] || fail "Windows did not start the task wslddp: $said"
         sleep 1
     done
@@ -200,7 +255,7 @@ forward() {
         if [ -n "$now" ] && [ "$now" != "$before" ]; then
             before=$now
             answer=${now#* }
-            case $answer in "ok ${guest%/*} "* | away | failed*) break ;; *) ticks=50 ;; esac
+            case $answer in "ok $guest "* | away | failed*) break ;; *) ticks=50 ;; esac
         fi
         sleep 0.2
     done
@@ -226,10 +281,22 @@ lock() {
 }
 
 # After a wait. Setup or undo may have run meanwhile.
-restore_again() {
+again() { # COMMAND...
     lock
-    if [ -e $conf ] && [ "$(setting mode)" = "$mode" ]; then restore; fi
+    if [ -e $conf ] && [ "$(setting mode)" = "$mode" ]; then "$@"; fi
     flock -u 9
+}
+
+# It holds no lock while Windows works. The mark tells wslddp's commands that a short wait may be worth it.
+mend_forwards() {
+    note_guest_address || :
+    : >$run/asking-windows
+    flock -u 9
+    if ! forwards_are_right; then
+        answer=$(ask_task) || answer=
+        case $answer in ok*) again apply "${answer##* }" ;; esac
+    fi
+    rm -f $run/asking-windows
 }
 
 boot() {
@@ -237,23 +304,20 @@ boot() {
     if [ "$(wslinfo --networking-mode)" != "$mode" ]; then stop; return; fi
     # First with the last known address, since the user's first command does not wait for us.
     restore
-    if [ "$mode" = nat ]; then
-        answer=$(forward) || answer=
-        case $answer in ok*) apply "${answer##* }" ;; esac
-    fi
+    if [ "$mode" = nat ]; then mend_forwards; fi
     flock -u 9
     # systemd starts after us, and its sysctl and nftables services can overwrite our settings.
     if grep -Eiqs '^[[:blank:]]*systemd[[:blank:]]*=[[:blank:]]*"?(true|1)' /etc/wsl.conf; then
         ticks=120
         while [ ! -d /run/systemd/system ] && [ $((ticks -= 1)) -gt 0 ]; do sleep 0.5; done
         timeout 120 systemctl is-system-running --wait >/dev/null 9>&- || :
-        restore_again
+        again restore
     fi
     # Wi-Fi often connects after WSL has started.
     ticks=150
     while [ "$mode" = mirrored ] && [ -e $conf ] && [ -z "$(live_address)" ] && [ $((ticks -= 1)) -gt 0 ]; do
         sleep 2
-        if [ -e $conf ] && [ -n "$(live_address)" ]; then restore_again; fi
+        if [ -e $conf ] && [ -n "$(live_address)" ]; then again restore; fi
     done
 }
 
@@ -269,6 +333,9 @@ stop)
     lock
     stop
     ;;
-forward) forward ;;
+forward)
+    note_guest_address
+    ask_task
+    ;;
 *) fail "usage: boot.sh boot | apply ADDRESS | forward | stop" ;;
 esac

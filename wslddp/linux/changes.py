@@ -11,6 +11,7 @@ from wslddp.linux import (
     FOLDERS,
     HOOK,
     JOURNAL,
+    KEEPALIVE,
     LAST_ADDRESS,
     OWN_INTERFACE,
     WSL_CONF,
@@ -38,7 +39,7 @@ def _boot_conf(state: State, target: Target) -> bytes:
         paths = state.windows.paths
         rows += [("range", target.range), ("open", ", ".join(portmap.open_ports(state, target)))]
         rows += [("address-file", paths.address), ("status-file", f"{paths.folder}\\status.txt")]
-        rows += [("schtasks", paths.schtasks)]
+        rows += [("schtasks", paths.schtasks), ("admitted", " ".join(target.admitted))]
     lines = ["# Data for boot.sh. `wslddp setup` rewrites this file.", *(f"{key} {value}" for key, value in rows)]
     return "".join(f"{line}\n" for line in lines).encode()
 
@@ -125,13 +126,23 @@ def to_target(state: State, target: Target, lan: Adapter) -> Iterator[Change]:
     if linux.wsl and (hook := script("boot.sh")) != files.get("hook"):
         summary = f"Install {HOOK}, which restores the Linux side whenever WSL starts"
         yield Change("boot-hook", summary, WriteFile(HOOK, hook, files.get("hook")))
+    keepalive = script("keepalive.py") if target.mode == "nat" else None
+    if keepalive != files.get("keepalive"):
+        summary = (
+            f"Install {KEEPALIVE}, which the boot hook leaves running as root" if keepalive else f"Remove {KEEPALIVE}"
+        )
+        yield Change("boot-hook", summary, WriteFile(KEEPALIVE, keepalive, files.get("keepalive")))
     if wsl_conf != old_wsl_conf:
         theirs = ", beside your own" if wslconf.read(old_wsl_conf or b"").get("boot.command") else ""
-        summary = f"Make that a boot command in {WSL_CONF}{theirs}"
+        summary = f"Make {HOOK} a boot command in {WSL_CONF}{theirs}"
         yield Change("wsl-conf", summary, WriteFile(WSL_CONF, wsl_conf, old_wsl_conf))
     if live:
         for what, summary in _live_differences(state, target, lan):
             yield Change(what, summary, RunHook(("apply", lan.address)), "drift")
+        installed = (conf, keepalive) == (files.get("boot_conf"), files.get("keepalive"))
+        if keepalive and linux.system_python and not (installed and linux.keeping_alive):
+            summary = f"Keep idle connections to {listed(target.admitted)} alive, or WSL's NAT forgets them"
+            yield Change("keep-alive", summary, RunHook(("apply", lan.address)), "drift" if installed else "setup")
     else:
         yield from stop_hook(state)
 

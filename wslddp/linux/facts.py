@@ -13,7 +13,7 @@ from wslddp.network import Adapter
 from wslddp.transport import Result, Transport
 from wslddp.transport.pc import Pc
 
-_FILES = ("settings", "hosts", "nccl", "wsl_conf", "hook", "boot_conf", "last_address", "journal")
+_FILES = ("settings", "hosts", "nccl", "wsl_conf", "hook", "keepalive", "boot_conf", "last_address", "journal")
 _VIRTUAL = re.compile(r"docker|br-|veth|virbr|tun|tap|wg|tailscale|zt|ppp|cni|lxc|vmnet|vbox")
 
 
@@ -31,6 +31,8 @@ class LinuxFacts:
     time_wait_cap: int = 0
     listening: frozenset[int] = frozenset()  # on more than loopback
     applied: str = ""  # what the hook last put in its nft table; empty if the table is known to be gone
+    system_python: bool = False  # /usr/bin/python3 is there, for the hook to run keepalive.py with
+    keeping_alive: bool = False  # it runs
     firewall: str = ""
     proxy: str = ""
     config_home: str = ""
@@ -101,6 +103,8 @@ def parse(output: bytes) -> LinuxFacts:
         time_wait_cap=int(text.get("time_wait_cap") or 0),
         listening=_listening(text.get("listeners", "") + "\n" + text.get("listeners6", "")),
         applied=text.get("applied", "") if "table ip wslddp" in text.get("tables", "table ip wslddp") else "",
+        system_python="system_python" in text,
+        keeping_alive="keeping_alive" in text,
         firewall=next((name for name in ("ufw", "firewalld") if name in text), ""),
         proxy=text.get("proxy", ""),
         config_home=text.get("config_home", ""),

@@ -20,8 +20,12 @@ as_root() { if [ "$(id -u)" = 0 ]; then "$@"; else sudo -n "$@"; fi; }
 present() { for path in "$@"; do [ ! -e "$path" ] || echo "$path"; done; }
 programs() { for program in "$@"; do ! command -v "$program" >/dev/null || echo "$program"; done; }
 
-# Just after WSL has started, the boot hook may still be at work.
+is_locked() { [ -e "$1" ] && ! flock -s -n 9 9<"$1"; }
+is_recent() { since=$(stat -c %Y "$1" 2>/dev/null) && [ $(($(date +%s) - since)) -lt 20 ]; }
+
+# Just after WSL has started, the boot hook may still be at work. A Windows that is slow to answer it is not waited for.
 [ ! -e /run/wslddp/lock ] || flock -s -w 150 9 9</run/wslddp/lock
+while is_recent /run/wslddp/asking-windows; do sleep 0.1; done
 
 config=${XDG_CONFIG_HOME:-$HOME/.config}
 fact system uname -s
@@ -40,6 +44,8 @@ fact own_link ip -o link show wslddp0
 fact listeners cat /proc/net/tcp
 fact listeners6 cat /proc/net/tcp6
 fact applied cat /run/wslddp/applied
+fact system_python test -x /usr/bin/python3
+fact keeping_alive is_locked /run/wslddp/keepalive
 # Only where we have put a table: a refused sudo is written to the system's log.
 [ ! -e /run/wslddp/applied ] || fact tables as_root nft list tables
 fact ufw grep -x ENABLED=yes /etc/ufw/ufw.conf
@@ -52,6 +58,7 @@ file hosts /etc/hosts
 file nccl /etc/nccl.conf
 file wsl_conf /etc/wsl.conf
 file hook /etc/wslddp/boot.sh
+file keepalive /etc/wslddp/keepalive.py
 file boot_conf /etc/wslddp/boot.conf
 file last_address /var/lib/wslddp/address
 file journal /var/lib/wslddp/journal.json

@@ -1,6 +1,7 @@
 """Carry a plan out, and read the PC again."""
 
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -12,12 +13,13 @@ from wslddp.setup import plan as plans
 from wslddp.setup.change import Change, RunHook, WindowsOp
 from wslddp.setup.plan import Plan
 from wslddp.setup.state import State, observe_rest
-from wslddp.transport import SHELL, WHILE_ATTENDED
+from wslddp.transport import SHELL, WHILE_ATTENDED, log
 from wslddp.transport.pc import Pc
 from wslddp.windows import powershell
 
 # A lock on a folder that is always there leaves no file behind, and ends with its holder.
 _LOCK = f"exec 9</var/lib; if flock -n 9; then echo held; {WHILE_ATTENDED} 9<&-; elif [ $? = 1 ]; then echo busy; fi"
+_TASK_ENDS_WITHIN = 120
 
 
 @dataclass(frozen=True)
@@ -79,12 +81,26 @@ def apply(pc: Pc, state: State, changes: list[Change]) -> Applied:
         batch = [{"op": c.action.op, **c.action.fields} for c in on_windows if isinstance(c.action, WindowsOp)]
         outcome, windows = powershell.call(pc.windows, changes=batch)
         state, done = replace(state, windows=windows), on_windows[: outcome.done]
+        for operation, seconds in zip(batch, outcome.seconds, strict=False):
+            log.info("Windows took %.1f s for %s", seconds, operation["op"])
+        if outcome.blocked:
+            reason = (outcome.failure or "").rstrip(".")
+            return Applied(state, done, finding("antivirus-blocked", state.name, reason=reason))
         if outcome.declined:
             return Applied(state, done, finding("uac-declined", state.name))
         if outcome.failure:
             return Applied(state, done, _failed(state, f"Windows said: {outcome.failure}"))
     applied = _on_linux(pc, state, on_linux)
     return replace(applied, done=done + applied.done)
+
+
+def _after_the_task(pc: Pc, state: State, *, whole: bool) -> State:
+    """Read Windows again. The task answers before it enables the firewall rule; with `whole`, wait for that too."""
+    deadline = time.monotonic() + _TASK_ENDS_WITHIN
+    while True:
+        state = replace(observe_rest(pc, state, ()), answers=state.answers)
+        if not (whole and state.windows and state.windows.task == "Running" and time.monotonic() < deadline):
+            return state
 
 
 def refresh(pc: Pc, state: State) -> tuple[Applied, Plan]:
@@ -103,6 +119,6 @@ def refresh(pc: Pc, state: State) -> tuple[Applied, Plan]:
     if on_windows and not failure:
         if reason := runner.run(pc.linux, [RunHook(("forward",), root=False)])[1]:
             failure = _failed(state, reason)
-        state = replace(observe_rest(pc, state, ()), answers=state.answers)
+        state = _after_the_task(pc, state, whole=any(change.what == "firewall-rule" for change in on_windows))
     left = plans.for_refresh(state)
     return Applied(state, [change for change in drift if change not in left.changes], failure), left

@@ -10,7 +10,7 @@ from wslddp.setup import portmap
 from wslddp.setup.journal import Target
 from wslddp.setup.state import State
 from wslddp.text import counted, listed
-from wslddp.windows.facts import Rule
+from wslddp.windows.facts import Rule, WindowsFacts
 
 
 def linux_command(firewall: str, remotes: tuple[str, ...]) -> str:
@@ -32,10 +32,30 @@ def _disable_command(rule: Rule) -> str:
     return f"Disable-NetFirewall{'HyperV' if rule.kind == 'hyperv' else ''}Rule -DisplayName '{escaped}'"
 
 
+def _firewalls_in_force(state: State, target: Target) -> tuple[str, ...]:
+    """The kinds of rule that apply to a job's ports."""
+    if target.mode == "nat":
+        return ("host",)
+    policies = state.windows.vm_policies if state.windows else ()
+    return ("hyperv", "host") if all(policy.host_rules for policy in policies or ()) else ("hyperv",)
+
+
+def _unread(windows: WindowsFacts, target: Target) -> list[str]:
+    """The parts of the firewall that Windows has not shown us."""
+    parts = {
+        "our own rule": windows.own_rules,
+        "other rules": windows.other_rules,
+        "the profiles": windows.policies,
+        "the Hyper-V firewall's settings": windows.vm_policies if target.mode == "mirrored" else (),
+        "other firewall products": () if windows.server else windows.other_firewalls,  # Server keeps no such list
+    }
+    return [name for name, value in parts.items() if value is None]
+
+
 def _rule_findings(state: State, target: Target, lan: Adapter, rules: tuple[Rule, ...]) -> Iterator[Finding]:
     ours, admitted = portmap.job_ports(state, target), [IPv4Network(remote) for remote in target.admitted]
     for rule in rules:
-        if not rule.applies_to(lan.profile) or (rule.kind == "hyperv" and target.mode == "nat"):
+        if not rule.applies_to(lan.profile) or rule.kind not in _firewalls_in_force(state, target):
             continue
         remote = rule.networks(lan.subnet)
         if rule.action == "Block":
@@ -55,6 +75,8 @@ def review(state: State, target: Target, lan: Adapter) -> Iterator[Finding]:
             yield finding("linux-firewall", pc, product=product, command=linux_command(product, target.admitted))
         return
     wanted = {"ports": counted("port", portmap.open_ports(state, target)), "remote": listed(target.admitted)}
+    if unread := _unread(windows, target):
+        yield finding("firewall-unread", pc, parts=listed(unread))
     for product in windows.other_firewalls or ():
         yield finding("other-firewall", pc, product=product, ports=wanted["ports"], remote=wanted["remote"])
     for policy in windows.policies or ():
@@ -68,4 +90,6 @@ def review(state: State, target: Target, lan: Adapter) -> Iterator[Finding]:
             yield finding("firewall-blocks-all", pc, profile=lan.profile)
         if not policy.local_rules:
             yield finding("firewall-policy", pc, profile=lan.profile, ports=wanted["ports"], remote=wanted["remote"])
+    if target.mode == "mirrored" and not all(policy.filters for policy in windows.vm_policies or ()):
+        yield finding("hyperv-firewall-open", pc)
     yield from _rule_findings(state, target, lan, windows.other_rules or ())

@@ -1,4 +1,4 @@
-"""What setup stores. Released formats must keep opening: add fields with defaults, and migrate anything else."""
+"""What setup stores. Released formats must keep opening, and a file that needs a new key gets a new format."""
 
 from collections.abc import Callable
 from typing import TypeVar
@@ -8,7 +8,7 @@ import msgspec
 from wslddp.findings import Problem
 from wslddp.network import Adapter
 from wslddp.settings import Peer, Settings
-from wslddp.windows.facts import Forward, Record, Rule
+from wslddp.windows.facts import Forward, Record, Rule, Service
 
 FORMAT = 1
 
@@ -100,6 +100,7 @@ class AdminJournal(Record, frozen=True):
     forwards: tuple[ForwardSet, ...] = ()
     taken_over: tuple[Forward, ...] = ()
     rules: tuple[Rule, ...] = ()
+    ip_helper: Service | None = None  # as it was before we started it. Only a file that has this is of format 2.
 
 
 class Config(Record, frozen=True):
@@ -120,12 +121,13 @@ class _Versioned(msgspec.Struct):
 
 
 Stored = TypeVar("Stored", LinuxJournal, UserJournal, AdminJournal, Config)
+NEWEST_FORMAT = {LinuxJournal: FORMAT, UserJournal: FORMAT, AdminJournal: 2, Config: FORMAT}
 
 
 def load(data: bytes | None, kind: type[Stored], path: str) -> Stored | None:
     """None for a missing or damaged file."""
     try:
-        if msgspec.json.decode(data or b"", type=_Versioned).format > FORMAT:
+        if msgspec.json.decode(data or b"", type=_Versioned).format > NEWEST_FORMAT[kind]:
             raise Problem("newer-format", path=path)
         return msgspec.json.decode(data or b"", type=kind)
     except ValueError:

@@ -10,14 +10,15 @@ from wslddp.findings import Finding, Problem, finding
 from wslddp.linux import JOURNAL
 from wslddp.linux import changes as linux_changes
 from wslddp.network import Adapter
+from wslddp.ports import spans
 from wslddp.settings import Settings
-from wslddp.setup import firewall, mode
+from wslddp.setup import firewall, mode, portmap
 from wslddp.setup import target as targets
 from wslddp.setup.change import Change
 from wslddp.setup.journal import Target
 from wslddp.setup.mode import ModeChoice
 from wslddp.setup.state import State
-from wslddp.text import listed
+from wslddp.text import counted, listed
 from wslddp.windows import changes as windows_changes
 
 _PACKAGES = {"ip": "iproute2", "nft": "nftables", "awk": "gawk", "cmp": "diffutils", "flock": "util-linux"}
@@ -57,6 +58,8 @@ def _side_effects(state: State, target: Target, lan: Adapter) -> Iterator[Findin
             yield finding("side-effect", state.name, effect=effect)
     if target.mode == "nat" and re.search(rf"(?<![0-9.]){re.escape(lan.address)}(?![0-9])", state.linux.proxy):
         yield finding("proxy-uses-lan-address", state.name, address=lan.address)
+    if target.mode == "mirrored" and (ignored := state.ignored_ports & portmap.fixed_ports(target)):
+        yield finding("port-ignored", state.name, ports=counted("port", spans(ignored)))
     if state.live_mode != target.mode:
         yield finding("restart-needed", state.name, mode=target.mode)
 
@@ -65,7 +68,9 @@ def _to_target(state: State, target: Target, choice: ModeChoice) -> Plan:
     lan = state.adapter_on(target.network)
     if lan is None:
         # Under NAT the address stays on our own interface. Elsewhere it is gone, and the PC's name must let go of it.
-        changes = [] if target.mode == "nat" else list(linux_changes.stop_hook(state))
+        # A network that Windows is still identifying may be the same one.
+        stays = target.mode == "nat" or any(adapter.identifying for adapter in state.adapters)
+        changes = [] if stays else list(linux_changes.stop_hook(state))
         return Plan(changes, [finding("away", state.name, network=target.network)], target, reason=choice.reason)
     changes = list(windows_changes.to_target(state, state.windows, target, lan, choice)) if state.windows else []
     changes += linux_changes.to_target(state, target, lan)

@@ -8,11 +8,14 @@ from wslddp.ports import RAY_PORTS, expand, rendezvous_ports, spans
 from wslddp.settings import Settings
 from wslddp.setup.journal import Target
 from wslddp.setup.state import State
+from wslddp.text import listed
 from wslddp.windows.facts import Forward
 
 _BLOCK_SIZE = 1024
 _BLOCK_AREA = range(20000, 29400)
 _MIRRORED_RANGE = "32768-65535"  # WSL picks its own ports in here, anew at every start
+_KEPT_BY_WINDOWS = (1900, 2869, 3702, 5004, 5357, 5358)
+_REFUSING_DYNAMIC_PORTS = ((2, 8, 7), (2, 9, 4))  # the first and the last such release of WSL
 
 
 def leads_to_wsl(state: State, rule: Forward) -> bool:
@@ -48,6 +51,11 @@ def _obstacles(state: State, mode: str, takeable: tuple[int, ...]) -> dict[int, 
             reasons[listener.port] = f"{listener.process or 'a Windows program'} listens on port {listener.port}"
     for span in windows.excluded:
         reasons.update(dict.fromkeys(expand([span]), f"Windows has reserved the ports {span}"))
+    if mode == "mirrored":
+        reasons.update(dict.fromkeys(_KEPT_BY_WINDOWS, "in mirrored mode, Windows never passes it on to WSL"))
+        if _REFUSING_DYNAMIC_PORTS[0] <= windows.wsl_release <= _REFUSING_DYNAMIC_PORTS[1]:
+            reason = f"this WSL lets no program listen in Windows' own range, {listed(windows.dynamic)}"
+            reasons.update(dict.fromkeys(expand(windows.dynamic), reason))
     for rule in others_forwards(state, mode):
         if rule.listen_port not in takeable or not leads_to_wsl(state, rule):
             reasons[rule.listen_port] = f"another portproxy rule has it ({rule})"
@@ -102,10 +110,15 @@ def choose_range(state: State, settings: Settings) -> str:
     raise Problem("port-conflict", port=first, reason=reason, fix="Name free ports with `--range FIRST-LAST`.")
 
 
+def fixed_ports(target: Target) -> frozenset[int]:
+    """The ports that a job chooses itself, and not the kernel."""
+    return frozenset([*target.ports, *_launcher_ports(target.settings)])
+
+
 def job_ports(state: State, target: Target) -> frozenset[int]:
     """The ports that a job can listen on in this boot."""
     live = state.linux.port_range if state.live_mode == target.mode else ""
-    return expand([target.range or live]).union(target.ports, _launcher_ports(target.settings))
+    return expand([target.range or live]) | fixed_ports(target)
 
 
 def open_ports(state: State, target: Target) -> tuple[str, ...]:

@@ -51,6 +51,11 @@ class State:
         return wslconfig.read(data or b"").get(wslconfig.MODE_KEY, "nat")
 
     @cached_property
+    def ignored_ports(self) -> frozenset[int]:
+        """Those that .wslconfig keeps from reaching a mirrored distro."""
+        return wslconfig.ignored_ports((self.windows.files.wslconfig if self.windows else None) or b"")
+
+    @cached_property
     def journal(self) -> LinuxJournal | None:
         return journal.load(self.linux.files.get("journal"), LinuxJournal, JOURNAL)
 

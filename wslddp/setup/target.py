@@ -81,6 +81,8 @@ def choose(state: State, settings: Settings, mode: str) -> tuple[Target, list[Fi
         raise Problem("no-network")
     peers = _peers(state, settings)
     lan = _adapter(state, settings, peers)
+    if lan.identifying:  # its name and its profile are about to change
+        raise Problem("network-identifying", adapter=lan.name)
     if state.windows and not peers and lan.profile == "Public" and not settings.allow_subnet:
         raise Problem("public-network", subnet=lan.subnet, network=lan.network)
     ports, findings = portmap.choose_ports(state, settings, mode)

@@ -61,7 +61,6 @@ class Spawning(Transport):
     """A transport that is a program on this system."""
 
     cwd: str | None = None
-    env: dict[str, str] | None = None
 
     @abstractmethod
     def command(self, argv: Sequence[str], *, root: bool = False) -> list[str]:
@@ -73,9 +72,7 @@ class Spawning(Transport):
         command = self.command(argv, root=root)
         log.info("running %s", one_line(shlex.join(command), 200))
         try:
-            done = subprocess.run(
-                command, input=stdin, capture_output=True, cwd=self.cwd, env=self.env, timeout=timeout
-            )
+            done = subprocess.run(command, input=stdin, capture_output=True, cwd=self.cwd, timeout=timeout)
         except subprocess.TimeoutExpired:
             raise Problem("no-answer", program=command[0], reason=f"it did not end in {timeout} s") from None
         return Result(done.returncode, done.stdout, done.stderr)
@@ -85,7 +82,7 @@ class Spawning(Transport):
         log.info("running %s", one_line(shlex.join(command), 200))
         # In a session of its own, so that Ctrl-C reaches it only through `stop`, and its last words still arrive.
         process = subprocess.Popen(
-            command, 0, stdin=pipe, stdout=pipe, stderr=pipe, cwd=self.cwd, env=self.env, start_new_session=True
+            command, 0, stdin=pipe, stdout=pipe, stderr=pipe, cwd=self.cwd, start_new_session=True
         )
 
         def feed(stream: IO[bytes]) -> None:

@@ -34,8 +34,6 @@ class WindowsPrograms(Spawning):
 
     def __init__(self, system32: str) -> None:
         self.cwd = system32  # Windows programs complain about a Linux working directory
-        # PowerShell 7's module path breaks Windows PowerShell.
-        self.env = {key: value for key, value in os.environ.items() if key.upper() != "PSMODULEPATH"}
 
     def command(self, argv: Sequence[str], *, root: bool = False) -> list[str]:
         return [os.path.join(self.cwd or "", *argv[0].split("/")), *argv[1:]]

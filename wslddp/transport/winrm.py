@@ -18,7 +18,19 @@ from wslddp.transport.cmd import command_line
 
 _PART = 32 * 1024  # of standard input; a whole message may have 150 kB
 _ACCESS_DENIED = (5, 0x80070005)
-_FAILURES = (requests.RequestException, WinRMError, WinRMTransportError)
+_FAILURES = (requests.RequestException, WinRMError, WinRMTransportError, WinRMOperationTimeoutError)
+# Seconds that WinRM may take over one request.
+_TO_CONNECT = 12
+_TO_WORK = 60  # opening a shell, starting a command and taking input, which are slow on a busy PC
+_TO_TAKE_A_HEARTBEAT = 10  # the other side gives us up after a minute without one
+_TO_POLL = 1  # one wait for output
+_TO_ANSWER = 29  # beyond those, for the answer to arrive
+
+
+def _allow(protocol: Protocol, seconds: int) -> None:
+    """Set the time-out of the requests that follow. pywinrm has only one setting for every kind of request."""
+    protocol.operation_timeout_sec = seconds
+    protocol.transport.read_timeout_sec = (_TO_CONNECT, seconds + _TO_ANSWER)  # type: ignore[assignment]
 
 
 class WinRm(Transport):
@@ -40,13 +52,13 @@ class WinRm(Transport):
             server_cert_validation="validate",
             ca_trust_path=os.environ.get("REQUESTS_CA_BUNDLE") or "legacy_requests",
             proxy=None,  # WSL copies Windows' proxy into http_proxy
-            operation_timeout_sec=1,  # how long one wait for output lasts
-            read_timeout_sec=30 if self._reached else 12,
         )
 
     def _problem(self, error: Exception) -> Problem:
         """Where Windows gives one answer for several causes, the likeliest comes with the others."""
-        values = {"host": self._remote.host, "user": self._remote.user, "reason": one_line(str(error), 200).rstrip(".")}
+        busy = isinstance(error, WinRMOperationTimeoutError)
+        reason = f"WinRM did not carry out a request in {_TO_WORK} s" if busy else one_line(str(error), 200).rstrip(".")
+        values = {"host": self._remote.host, "user": self._remote.user, "reason": reason}
         if isinstance(error, InvalidCredentialsError):
             codes = ["winrm-wrong-password", "winrm-filtered-token", "winrm-pin-only"][0 if self._password else 2 :]
         elif getattr(error, "wsman_fault_code", None) in _ACCESS_DENIED:
@@ -69,14 +81,18 @@ class WinRm(Transport):
         line, protocol = command_line(argv), self._protocol()
         log.info("running on %s: %s", self._remote.host, one_line(line, 200))
         try:
+            _allow(protocol, _TO_WORK)
             shell = protocol.open_shell(idle_timeout="PT120S")
             self._reached = True
             command = protocol.run_command(shell, line, console_mode_stdin=False)
             for start in range(0, len(stdin) or 1, _PART):
                 last = start + _PART >= len(stdin)
-                with suppress(WinRMError):  # a command that has already failed takes no input; its output says why
+                # A command that has already failed takes no input, and its output says why. A part that times out
+                # may have been written or not, so that ends the command.
+                with suppress(WinRMError):
                     protocol.send_command_input(shell, command, stdin[start : start + _PART], end=end and last)
             yield protocol, shell, command
+            _allow(protocol, _TO_WORK)
             with suppress(*_FAILURES):
                 protocol.close_shell(shell)
         except _FAILURES as error:
@@ -87,6 +103,7 @@ class WinRm(Transport):
     @staticmethod
     def _receive(protocol: Protocol, shell: str, command: str, on_output: OnOutput) -> int | None:
         """The exit status, once there is one."""
+        _allow(protocol, _TO_POLL)
         with suppress(WinRMOperationTimeoutError):
             stdout, stderr, status, done = protocol.get_command_output_raw(shell, command)
             for number, data in enumerate((stdout, stderr), 1):
@@ -110,7 +127,10 @@ class WinRm(Transport):
             beat, ended = time.monotonic(), False
             while (status := self._receive(protocol, shell, command, on_output)) is None:
                 if not ended and (stop.is_set() or time.monotonic() > beat + HEARTBEAT_SECONDS):
-                    beat, ended = time.monotonic(), stop.is_set()
-                    with suppress(WinRMError):
-                        protocol.send_command_input(shell, command, HEARTBEAT, end=ended)
+                    beat, last = time.monotonic(), stop.is_set()
+                    _allow(protocol, _TO_TAKE_A_HEARTBEAT)
+                    with suppress(WinRMOperationTimeoutError):  # it does no harm to send one again
+                        with suppress(WinRMError):
+                            protocol.send_command_input(shell, command, HEARTBEAT, end=last)
+                        ended = last
         return status

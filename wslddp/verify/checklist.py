@@ -25,7 +25,8 @@ TITLES = {
 _CODES = {
     "names": "duplicate-name peer-name-loopback peer-name-stale peer-name-ipv6 unresolvable-peer-name no-store-host "
     "dns-silent",
-    "rendezvous": "port-in-use relay-dead-backend other-service rendezvous-port-blocked ray-ports-blocked ray-token",
+    "rendezvous": "port-in-use port-ignored relay-dead-backend other-service rendezvous-port-blocked "
+    "ray-ports-blocked ray-token",
     "addresses": "wrong-gloo-ifname wrong-nccl-ifname gloo-advertises-loopback gloo-advertises-nat-address "
     "gloo-advertises-wrong-address",
     "kernel-ports": "port-range-exhausted random-port-blocked",

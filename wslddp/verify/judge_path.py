@@ -31,4 +31,5 @@ def judge(here: Situation) -> Iterator[Finding]:
             yield here.finding("connection-cut", sender=other.name, size=byte_size(transfer.size))
         elif is_slow(transfer, own, other.profile.speed):
             speed = bit_rate(min(own, other.profile.speed) / 8)
-            yield here.finding("slow-link", sender=other.name, measured=bit_rate(transfer.rate), speed=speed)
+            way = "sent from behind NAT" if other.profile.behind_nat else ""
+            yield here.finding("slow-link", way=way, sender=other.name, measured=bit_rate(transfer.rate), speed=speed)

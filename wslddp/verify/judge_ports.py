@@ -107,6 +107,8 @@ def _rendezvous(here: Situation) -> Iterator[Finding]:
         if port in here.holders or (code and _windows_holder(here, port)):
             holder = here.holders.get(port) or _windows_holder(here, port) or "another program"
             yield here.finding("port-in-use", severity=severity, port=port, holder=holder)
+        elif code and here.state.live_mode == "mirrored" and port in here.state.ignored_ports:
+            yield here.finding("port-ignored", severity=severity, ports=f"port {port}")
         elif code:
             groups.setdefault(code, []).append(port)
     for code, ports in groups.items():

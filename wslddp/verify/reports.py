@@ -29,6 +29,7 @@ class Profile(Message, frozen=True):
     speed: Amount = 0  # of its adapter, in bits a second
     ray_ports: Ports = ()
     ray_token: Text = ""  # a proof of it
+    behind_nat: bool = False
 
 
 class Transfer(Message, frozen=True):

@@ -21,6 +21,7 @@ from wslddp.verify.survey import Result, Survey
 from wslddp.verify.trial import Trial
 
 IMPORT_WITHIN = 180
+RENDEZVOUS_PORT_CODES = ("port-in-use", "port-ignored", "rendezvous-port-blocked", "other-service")
 _STOPS_C10D = AVOIDED_BY_RUN - {"dns-silent"}
 
 
@@ -57,7 +58,7 @@ def store_for(survey: Survey, result: Result) -> Store | None:
 
 def stops_run(survey: Survey, result: Result) -> list[Finding]:
     """The errors that `wslddp run` cannot get around. It needs one rendezvous port, on one PC."""
-    store, port_codes = store_for(survey, result), ("port-in-use", "rendezvous-port-blocked", "other-service")
+    store, port_codes = store_for(survey, result), RENDEZVOUS_PORT_CODES
     return [
         item
         for member, found in result.findings.items()

@@ -212,6 +212,7 @@ class Survey:
             here.lan.speed if here.lan else 0,
             tuple([port for port in ray.SAMPLES if self._for_ray and await self.meeting.door.open(port)]),
             ray.token_proof(self.meeting.members) if self._for_ray else "",
+            behind_nat=host.behind_nat,
         )
 
     def _others(self, result: Result) -> tuple[Other, ...]:

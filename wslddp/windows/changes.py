@@ -68,6 +68,21 @@ def _remove_forwards(state: State) -> Iterator[Change]:
         yield _change("forwards", f"Remove our forwards for {counted('port', ports)}", "remove-forwards")
 
 
+def _mender(windows: WindowsFacts) -> Literal["setup", "drift"]:
+    """What can get forwards going. The task starts IP Helper, but only setup may enable it."""
+    return "setup" if windows.ip_helper and windows.ip_helper.disabled else "drift"
+
+
+def _ip_helper(state: State, windows: WindowsFacts, wanted: bool) -> Iterator[Change]:
+    service = windows.ip_helper
+    if wanted and service and (service.disabled or not service.running):
+        summary = f"{'Enable and start' if service.disabled else 'Start'} IP Helper, the service behind portproxy"
+        yield _change("ip-helper", summary, "start-ip-helper", _mender(windows))
+    elif not wanted and state.admin_journal and (before := state.admin_journal.ip_helper):
+        summary = f"{'Disable' if before.disabled else 'Stop'} the service IP Helper again"
+        yield _change("ip-helper", summary, "restore-ip-helper")
+
+
 def _set_forwards(state: State, windows: WindowsFacts, target: Target, lan: Adapter) -> Iterator[Change]:
     guest, ports = state.linux.guest_address, portmap.open_ports(state, target)
     wanted = {Forward(lan.address, port, guest, port) for port in expand(ports)}
@@ -79,7 +94,7 @@ def _set_forwards(state: State, windows: WindowsFacts, target: Target, lan: Adap
         text
         for some, text in (
             (new, f"forward {counted('port', spans(new))} from {lan.address} to WSL at {guest} (portproxy)"),
-            (deaf, f"restart the forwards for {counted('port', spans(deaf))}, which do not listen"),
+            (deaf, f"restart the forwards for {counted('port', spans(deaf))}, which IP Helper does not listen for"),
             (gone, f"stop forwarding {counted('port', spans(gone))}"),
         )
         if some
@@ -87,7 +102,7 @@ def _set_forwards(state: State, windows: WindowsFacts, target: Target, lan: Adap
     if parts or wanted != state.own_forwards:
         summary = "; ".join(parts) or "remove our forwards on an old address"
         forwards = ForwardSet(lan.address, guest, ports)
-        yield _change("forwards", summary[0].upper() + summary[1:], "set-forwards", "drift", forwards=forwards)
+        yield _change("forwards", summary[0].upper() + summary[1:], "set-forwards", _mender(windows), forwards=forwards)
 
 
 def _give_back(state: State, keep: tuple[int, ...] = ()) -> Iterator[Change]:
@@ -173,6 +188,7 @@ def to_target(
     # The rule narrows before the forwards widen.
     yield from _set_rule(state, target, lan)
     yield from _take_over(state, target)
+    yield from _ip_helper(state, windows, wanted=nat)
     if nat and state.live_mode == "nat":
         yield from _set_forwards(state, windows, target, lan)
     else:  # WSL's address is not known yet, and a forward would hold its port against a mirrored guest
@@ -190,6 +206,7 @@ def to_original(state: State, windows: WindowsFacts) -> Iterator[Change]:
     yield from _remove_forwards(state)
     yield from _remove_rules(state)
     yield from _give_back(state)
+    yield from _ip_helper(state, windows, wanted=False)
     if windows.has_folder or state.own_forwards or state.own_rules:  # removing those writes a journal
         yield _change("config", f"Remove {windows.paths.folder}", "remove-folder")
     current, edit = windows.files.wslconfig, state.user_journal.wslconfig

@@ -63,6 +63,22 @@ class Policy(Record, frozen=True):
     inbound: bool = True
 
 
+class VmPolicy(Record, frozen=True):
+    """How the Hyper-V firewall treats WSL as a whole."""
+
+    filters: bool = True  # it is on, and blocks what no rule allows
+    host_rules: bool = True  # Windows Firewall's rules count too
+
+
+class Service(Record, frozen=True):
+    running: bool = True
+    start_type: str = "Automatic"
+
+    @property
+    def disabled(self) -> bool:
+        return self.start_type == "Disabled"
+
+
 class Paths(Record, frozen=True):
     wslconfig: str
     address: str
@@ -101,7 +117,9 @@ class WindowsFacts(Record, frozen=True):
     own_rules: tuple[Rule, ...] | None = ()
     other_rules: tuple[Rule, ...] | None = ()
     policies: tuple[Policy, ...] | None = ()
+    vm_policies: tuple[VmPolicy, ...] | None = ()
     other_firewalls: tuple[str, ...] | None = ()
+    ip_helper: Service | None = Service()  # which listens for the forwards
     task: str = "Absent"
     task_is_current: bool = False
     has_folder: bool = False

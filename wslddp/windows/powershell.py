@@ -1,6 +1,7 @@
 """Call the PowerShell module: JSON in, JSON out, one process a call."""
 
 import base64
+import json
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -13,19 +14,29 @@ from wslddp.transport.pc import POWERSHELL
 from wslddp.windows.facts import WindowsFacts
 
 # The module does not fit on a command line, `-Command -` would run it a statement at a time, and the default
-# execution policy forbids script files. So this reads module and request from standard input.
-_LOADER = (
-    "$ErrorActionPreference='Stop';"
-    "$j=ConvertFrom-Json ([Text.Encoding]::UTF8.GetString([Convert]::FromBase64String([Console]::In.ReadToEnd())));"
-    "$script:Source=$j.source;. ([scriptblock]::Create($j.source));Invoke-Request $j"
+# execution policy forbids script files. So this reads module and request from standard input. It is plain text, since
+# antivirus programs block PowerShell whose command is encoded or bypasses the execution policy.
+_LOADER = "; ".join(
+    [
+        "$env:PSModulePath = [IO.Path]::Combine($PSHOME, 'Modules')",  # one inherited from PowerShell 7 breaks cmdlets
+        "$ErrorActionPreference = 'Stop'",
+        "$request = ConvertFrom-Json ([Console]::In.ReadToEnd())",
+        ". ([scriptblock]::Create($request.source))",
+        "Invoke-Request $request",
+    ]
 )
-_ARGUMENTS = ("-NoProfile", "-NonInteractive", "-ExecutionPolicy", "Bypass", "-EncodedCommand")
+_COMMAND = (POWERSHELL, "-NoProfile", "-NonInteractive", "-Command", _LOADER)
+# A refused start as WSL's interop and cmd.exe report it, and a script that a scanner has refused.
+_REFUSAL = re.compile(r"powershell\.exe: Invalid argument|^Access is denied\.$|ScriptContainedMaliciousContent")
+_REFUSAL_NUMBERS = (5, 225, 1260)  # Windows' own: access denied, taken for a virus, and blocked by policy
 
 
 class Outcome(msgspec.Struct, frozen=True):
     done: int = 0
     failure: str | None = None
-    declined: bool = False
+    declined: bool = False  # by the user, at the UAC prompt
+    blocked: bool = False  # Windows did not start the elevated process
+    seconds: tuple[float, ...] = ()  # that each change took
 
 
 class _Answer(msgspec.Struct):
@@ -56,16 +67,17 @@ def call(
 ) -> tuple[Outcome, WindowsFacts]:
     """Apply the changes, if any, then read the facts and look the names up."""
     batch = list(changes)
-    request = msgspec.json.encode({"source": _source(), "names": list(names), "changes": batch})
-    loader = base64.b64encode(_LOADER.encode("utf-16-le")).decode()
+    request = msgspec.to_builtins({"source": _source(), "names": list(names), "changes": batch})
     try:
-        # A UAC prompt waits for a person.
-        result = windows.run(
-            [POWERSHELL, *_ARGUMENTS, loader], base64.b64encode(request), timeout=None if batch else 200
-        )
+        # In ASCII, which every code page reads alike. A UAC prompt waits for a person.
+        result = windows.run(_COMMAND, json.dumps(request).encode("ascii"), timeout=None if batch else 200)
     except OSError as error:
+        if getattr(error, "winerror", None) in _REFUSAL_NUMBERS:
+            raise Problem("antivirus-blocked", reason=error.strerror) from None
         raise Problem("interop-off", reason=f"powershell.exe: {error.strerror}") from None
     line = re.search(rb"^wslddp:([A-Za-z0-9+/=]+)\r?$", result.stdout, re.MULTILINE)
+    if not line and _REFUSAL.search(decode(result.stderr).strip()):
+        raise Problem("antivirus-blocked", reason=_complaint(result).rstrip("."))
     if not line:
         raise Problem("no-answer", program="Windows PowerShell", reason=_complaint(result).rstrip("."))
     try:

@@ -59,6 +59,12 @@ def read(data: bytes) -> dict[str, str]:
     return values
 
 
+def ignored_ports(data: bytes) -> frozenset[int]:
+    """The ports that a mirrored WSL does not reserve on Windows. Of each item, it reads the leading number."""
+    items = read(data).get("experimental.ignoredports", "").split(",")
+    return frozenset(int(match[1]) for item in items if (match := re.match(r"\s*\+?0*([0-9]{1,5})(?![0-9])", item)))
+
+
 def _editable(data: bytes) -> str:
     if data.startswith(codecs.BOM_UTF16_BE):
         raise ValueError("line 1: the file is UTF-16 big-endian, which WSL cannot read; save it as UTF-8")

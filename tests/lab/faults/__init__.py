@@ -17,7 +17,7 @@ def plant(pc, text):
     name, _, value = text.partition("=")
     if name not in FAULTS:
         raise Refused(f"there is no fault named {name}; `tests/lab/lab faults` lists them")
-    if (FAULTS[name].__module__ == windows.__name__ or name in ("winrm", "no-remote-wsl")) and not pc.windows:
+    if (FAULTS[name].__module__ == windows.__name__ or name.startswith(("winrm", "no-remote-wsl"))) and not pc.windows:
         raise Refused(f"{name} needs a Windows PC")
     arguments = [pc, *([value] if value else [])]
     try:

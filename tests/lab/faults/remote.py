@@ -19,6 +19,16 @@ def winrm(pc, state="on"):
     windows.winrm = state
 
 
+def winrm_busy(pc, seconds="2"):
+    """WinRM takes this long to open a shell, to start a command and to take input."""
+    pc.windows.winrm_delay = float(seconds)
+
+
+def winrm_hiccup(pc, seconds="999"):
+    """WinRM takes this long over the next piece of input, once."""
+    pc.windows.next_send_delay = float(seconds)
+
+
 def sshd(pc, shell="cmd"):
     """An OpenSSH server runs. On Windows its shell is cmd or powershell."""
     logon.start_sshd(pc)

@@ -10,7 +10,7 @@ def hand_made(pc, port="2424"):
     """The usual recipe: one port forwarded to WSL, and opened to everyone."""
     pc.running()
     pc.windows.forwards["0.0.0.0", int(port)] = (pc.windows.guest, int(port))
-    pc.windows.serve([("0.0.0.0", int(port))])
+    pc.windows.ip_helper.serve([("0.0.0.0", int(port))])
     pc.windows.firewall.rules.append(new_rule("host", f"{{hand-made-{port}}}", f"WSL {port}", [port]))
 
 
@@ -19,25 +19,25 @@ def hand_made_range(pc, ports="20000-20255"):
     first, last = map(int, ports.split("-"))
     rules = {("0.0.0.0", port): (pc.windows.guest, port) for port in range(first, last + 1)}
     pc.windows.forwards |= rules
-    pc.windows.serve(rules)
+    pc.windows.ip_helper.serve(rules)
     pc.windows.firewall.rules.append(new_rule("host", f"{{hand-made-{ports}}}", f"WSL {ports}", [ports]))
 
 
 def stale_forwards(pc):
     """Every forward leads to an address that WSL no longer has."""
     pc.windows.forwards = {key: ("172.31.9.9", port) for key, (_, port) in pc.windows.forwards.items()}
-    pc.windows.serve(pc.windows.forwards)
+    pc.windows.ip_helper.serve(pc.windows.forwards)
 
 
 def deaf_forwards(pc):
     """Every forward is listed and has no listener."""
-    pc.windows.serve(pc.windows.forwards, listen=False)
+    pc.windows.ip_helper.serve(pc.windows.forwards, listen=False)
 
 
 def foreign_forward(pc, port):
     """Another program's portproxy rule, to another machine."""
     pc.windows.forwards["*", int(port)] = ("fileserver.example.com", 445)
-    pc.windows.serve([("*", int(port))])
+    pc.windows.ip_helper.serve([("*", int(port))])
 
 
 def windows_program(pc, port):
@@ -108,8 +108,58 @@ def interop_lost(pc):
 
 
 def mirrored_gives(pc, mode):
-    """WSL answers a wish for mirrored mode with nat or none."""
+    """WSL answers a wish for mirrored mode with nat, none, or only-lo: that mode, but no adapter."""
     pc.windows.mirrored_gives = mode
+
+
+def forced_mode(pc, mode):
+    """WSL starts in this mode, such as consomme, whatever it is asked: by policy, or because NAT cannot be made."""
+    pc.windows.policy_mode = mode
+    pc.shut_linux_down()
+
+
+def nat_forgets(pc, seconds="15"):
+    """WSL's NAT forgets a connection that idles for this long, and not for 1,800 seconds."""
+    pc.windows.nat_time_out = int(seconds)
+    if pc.vm and pc.vm.mode == "nat":
+        pc.vm.reset_nat()
+
+
+def large_send_offload(pc):
+    """Large Send Offload on WSL's adapter slows down what a guest behind NAT sends, until it is switched off."""
+    pc.sh("tc qdisc replace dev eth0 root tbf rate 40mbit burst 128k latency 100ms")
+
+
+def ip_helper(pc, state):
+    """The service behind portproxy is: stopped, manual (and so stopped), disabled, or slow by five seconds."""
+    helper = pc.windows.ip_helper
+    if state == "slow":
+        helper.delay = 5
+        return
+    helper.start_type = {"stopped": "Automatic", "manual": "Manual", "disabled": "Disabled"}[state]
+    helper.switch(False)
+
+
+def antivirus(pc, blocks="suspicious"):
+    """An antivirus program blocks PowerShell: with a suspicious command line, also when elevated, or all."""
+    pc.windows.antivirus = blocks
+
+
+def malformed_task(pc):
+    """Another program's scheduled task has XML that cannot be read."""
+    pc.windows.malformed_task = True
+
+
+def from_powershell_7(pc):
+    """WSL was opened from PowerShell 7, whose module path Windows PowerShell inherits and cannot use."""
+    pc.windows.module_path = "C:\\Program Files\\PowerShell\\7\\Modules"
+
+
+def network_name(pc, name="Identifying..."):
+    """Windows gives the network this name, and announces that. 'Home' is its own."""
+    pc.windows.network_name = name
+    pc.windows.category = "Private" if name == "Home" else "Public"
+    pc.windows.network_connected()
 
 
 def second_distro(pc, name="Debian"):
@@ -147,6 +197,21 @@ def firewall(pc, state):
         pc.windows.firewall.products.append("Example Security Suite")
     else:
         pc.windows.firewall.profiles[pc.windows.category][switches[state]] = "False"
+
+
+def slow_firewall(pc, seconds="60"):
+    """Each firewall cmdlet takes this long, as on a PC with a thousand rules."""
+    pc.windows.firewall.delay = float(seconds)
+
+
+def hyperv_firewall(pc, state):
+    """The Hyper-V firewall is: off, allows-all, or ignores-host-rules."""
+    settings = {
+        "off": {"Enabled": "False"},
+        "allows-all": {"DefaultInboundAction": "Allow"},
+        "ignores-host-rules": {"AllowHostPolicyMerge": "False"},
+    }
+    pc.windows.firewall.vm_setting |= settings[state]
 
 
 def block_rule(pc, ports="29500"):

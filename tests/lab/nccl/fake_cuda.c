@@ -64,11 +64,13 @@ const char *cudaGetErrorString(int e) { return "fake error"; }
 /* The driver. As is said of WSL, its cuMem functions do not work. */
 static int cuDeviceGet(int *d, int i) { *d = i; return 0; }
 static int cuDeviceGetAttribute(int *v) { *v = 0; return 0; }
+static int cuDeviceGetUuid(char *uuid, int d) { memset(uuid, d + 1, 16); return 0; }
 static int cuCtxGetCurrent(void **c) { *c = &last; return 0; }
 static int cuGetError(int e, const char **s) { *s = "fake error"; return 0; }
 static void *driver(const char *s) {
   if (!strcmp(s, "cuDeviceGet")) return cuDeviceGet;
   if (!strcmp(s, "cuDeviceGetAttribute")) return cuDeviceGetAttribute;
+  if (!strcmp(s, "cuDeviceGetUuid")) return cuDeviceGetUuid;
   if (!strcmp(s, "cuCtxGetCurrent")) return cuCtxGetCurrent;
   if (!strncmp(s, "cuGetError", 10)) return cuGetError;
   return strncmp(s, "cuMem", 5) && strncmp(s, "cuMulticast", 11) ? (void *)succeed : (void *)unsupported;
