@@ -50,9 +50,10 @@ def findings_page():
         lines.append(f"## {code}\n")
         if kind := CATALOGUE.get(code):
             lines.append(f"{kind.severity.capitalize()}: {_plain(kind.summary)}\n")
-            lines += [f"Or ({way}): {_plain(summary)}\n" for way, summary in kind.summaries.items()]
+            variants = kind.variants.values()
+            lines += [f"If {each.when}: {_plain(each.summary)}\n" for each in variants if each.summary]
             remedies = [_plain(kind.remedy)] if kind.remedy else []
-            remedies += [f"({way}) {_plain(remedy)}" for way, remedy in kind.ways.items()]
+            remedies += [f"If {each.when}: {_plain(each.remedy)}" for each in variants if each.remedy]
             lines += ["".join(f"- {remedy}\n" for remedy in remedies)] if remedies else []
         if kind := logs.KINDS.get(code):
             summary = _plain(kind.summary.replace("{seen}", "").strip()) or _shown_by(code)

@@ -46,6 +46,11 @@ def within(address: str, subnet: str) -> bool:
         return False
 
 
+def is_address(text: str) -> bool:
+    """Say whether a text is an IPv4 address, and not a name."""
+    return within(text, "0.0.0.0/0")
+
+
 def is_loopback(address: str) -> bool:
     return address.startswith("127.") or address in ("::1", "localhost")
 

@@ -11,7 +11,7 @@ PARTLY = """
 import sys
 from wslddp.settings import Peer, Settings
 from wslddp.setup import apply, plan
-from wslddp.setup.opening import opened
+from wslddp.setup.reading import opened
 from wslddp.transport.pc import this_pc
 
 settings = Settings((Peer("LINK"),), (2424,))

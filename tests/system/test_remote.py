@@ -124,7 +124,7 @@ def test_windows_openssh_with_powershell_as_its_shell(linux_seat):
     linux_seat.fault("TEN", "sshd=powershell")
     planned = linux_seat.ok("SEAT", "wslddp setup --dry-run --json --remote ssh://TEN")
     assert [pc["mode"] for pc in planned.json["pcs"]] == ["linux", "nat"]
-    status_of = "from wslddp.remote.connect import *; from wslddp.transport.pc import this_pc; "
+    status_of = "from wslddp.group.connect import *; from wslddp.transport.pc import this_pc; "
     status_of += "remote = Remote('ssh', '', 'TEN'); pc = Connector(this_pc(), [remote]).connect(remote, '')[0]; "
     assert (
         linux_seat.ok("SEAT", ["python", "-c", f"{status_of}print(pc.linux.script('exit 3').status)"]).stdout == "3\n"

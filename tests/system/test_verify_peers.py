@@ -15,7 +15,7 @@ import socket, time
 held = []
 for junk in (b"", b"GET / HTTP/1.0\r\n\r\n", b"wslddp " + b"[" * 900 + b"\n", b"wslddp " + b"x" * 10**6,
              b"\x1b[2J\n", b"wsl",
-             b'wslddp {"protocol":1,"version":"1","names":["EVE"],"id":"0123456789abcdef","command":"verify"}\n'):
+             b'wslddp {"protocol":2,"version":"1","names":["EVE"],"id":"0123456789abcdef","command":"verify"}\n'):
     held.append(socket.create_connection(("192.168.1.10", 29500)))
     try:
         held[-1].sendall(junk)
@@ -26,7 +26,7 @@ print("sent", flush=True)
 time.sleep(99)
 """
 OTHER_RELEASE = (
-    "import wslddp.peers.messages as m, wslddp.cli; m.PROTOCOL = 2; wslddp.__version__ = '9.0'; wslddp.cli.main()"
+    "import wslddp.peers.messages as m, wslddp.cli; m.PROTOCOL = 99; wslddp.__version__ = '9.0'; wslddp.cli.main()"
 )
 
 

@@ -4,13 +4,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from wslddp.host import interfaces
 from wslddp.launch import formats
 from wslddp.launch.command import Command, separate
 from wslddp.launch.placement import Placement
 from wslddp.launch.recipes import RECIPES
 from wslddp.ports import RAY_PORTS
 from wslddp.settings import LAUNCHERS, Peer
-from wslddp.verify import interfaces, speeds
+from wslddp.verify import speeds
 
 HERE = Placement((Peer("TOWER", "192.168.1.10"), Peer("LINK", "192.168.1.11")), 1, 29500, "eth0", True)
 INTERFACES = {"lo": ["127.0.0.1"], "docker0": ["172.17.0.1"], "eth10": ["10.0.0.2"], "eth1": ["192.168.1.5"]}
@@ -38,6 +39,15 @@ def test_the_users_process_count_wins():
         "--nnodes",
     ]
     assert Command.parse(["--nproc_per_node=2", "a.py"]).for_torchrun([], 4) == ["--nproc_per_node=2", "a.py"]
+
+
+def test_the_users_rendezvous_settings_join_ours():
+    command = Command.parse(["--rdzv_conf=join_timeout=9,is_host=1", "a.py"])
+    assert command.for_torchrun(["--rdzv-conf", "is_host=0"], 1)[-3:] == [
+        "--rdzv-conf",
+        "join_timeout=9,is_host=1,is_host=0",
+        "a.py",
+    ]
 
 
 @settings(max_examples=40)

@@ -10,14 +10,23 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wslddp.findings import finding
-from wslddp.peers.board import Board, Farewell, PeerLeft
 from wslddp.peers.dial import read_greeting
 from wslddp.peers.link import Link
-from wslddp.peers.messages import Greeting, Incompatible, Invalid, Post, decode, decode_greeting, encode_greeting
-from wslddp.verify.reports import Note, Profile, finding_from, notes
+from wslddp.peers.messages import (
+    PROTOCOL,
+    Greeting,
+    Incompatible,
+    Invalid,
+    Post,
+    decode,
+    decode_greeting,
+    encode_greeting,
+)
+from wslddp.peers.posts import Farewell, PeerLeft, PostExchange
+from wslddp.survey.messages import Endpoints, PostedFinding, finding_from, for_posting
 
 OURS, THEIRS = "0" * 16, "1" * 16
-GREETING = Greeting(1, "0.1.0", ("LINK",), THEIRS, "verify", ("192.168.1.11",))
+GREETING = Greeting(PROTOCOL, "0.1.0", ("LINK",), THEIRS, "verify", ("192.168.1.11",))
 JSON = st.recursive(
     st.none() | st.integers() | st.text(max_size=8),
     lambda inner: st.lists(inner) | st.dictionaries(st.text(), inner),
@@ -73,10 +82,10 @@ def test_a_greeting_that_is_accepted_holds_only_names_and_addresses(field, value
 
 def test_another_protocol_is_told_from_junk():
     with pytest.raises(Incompatible):
-        decode_greeting(b'wslddp {"protocol": 2, "version": "9", "names": ["LINK"], "id": 5}\n')
+        decode_greeting(b'wslddp {"protocol": 99, "version": "9", "names": ["LINK"], "id": 5}\n')
 
 
-@pytest.mark.parametrize("kind", [Post, Profile])
+@pytest.mark.parametrize("kind", [Post, Endpoints])
 def test_deep_nesting_is_refused(kind):
     with pytest.raises(Invalid):
         decode(b'{"x":' + b"[" * 30000, kind)
@@ -105,13 +114,13 @@ def test_a_linked_peer_that_sends_junk_counts_as_gone(data):
     async def run():
         ours, theirs = socket.socketpair()
         with theirs:
-            board = Board(OURS)
-            board.attach(THEIRS, Link(*await asyncio.open_connection(sock=ours)))
+            posts = PostExchange(OURS)
+            posts.attach(THEIRS, Link(*await asyncio.open_connection(sock=ours)))
             theirs.sendall(data)
             with pytest.raises(PeerLeft) as left:
-                await board.gather("profile", Profile, [THEIRS], 5)
+                await posts.gather("profile", Endpoints, [THEIRS], 5)
             theirs.shutdown(socket.SHUT_RDWR)
-            await board.leave(Farewell("done"))
+            await posts.leave(Farewell("done"))
         return left.value.farewell.detail
 
     assert asyncio.run(run()) == "it sent something that is not wslddp's protocol"
@@ -120,7 +129,7 @@ def test_a_linked_peer_that_sends_junk_counts_as_gone(data):
 def test_a_peers_finding_arrives_whole():
     values = {"name": "A", "right": "10.0.0.1", "arguments": "--peer A=10.0.0.1 --port 2424"}
     sent = finding("unresolvable-peer-name", "LINK", **values)
-    assert finding_from(notes([sent])[0], "LINK") == sent
+    assert finding_from(for_posting([sent])[0], "LINK") == sent
 
 
 @pytest.mark.parametrize(
@@ -128,11 +137,11 @@ def test_a_peers_finding_arrives_whole():
 )
 def test_a_peers_text_never_stands_in_a_command(arguments):
     values = {"name": "\x1b]0;title\x07", "right": "10.0.0.1", "arguments": arguments}
-    shown = finding_from(Note("unresolvable-peer-name", "error", values), "LINK")
+    shown = finding_from(PostedFinding("unresolvable-peer-name", "error", values), "LINK")
     assert shown.remedy == "The screen on LINK shows what to type there."
     assert shown.summary.isprintable()
 
 
 def test_a_finding_that_this_release_does_not_know_is_passed_over():
-    assert finding_from(Note("from-the-future", "info", {}), "LINK") is None
-    assert finding_from(Note("slow-link", "info", {}), "LINK") is None
+    assert finding_from(PostedFinding("from-the-future", "info", {}), "LINK") is None
+    assert finding_from(PostedFinding("slow-link", "info", {}), "LINK") is None

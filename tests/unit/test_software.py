@@ -2,11 +2,11 @@
 
 import pytest
 
+from wslddp.checks.software import judge
+from wslddp.host import container, hardware
 from wslddp.launch import agreement
 from wslddp.launch.command import Command
-from wslddp.linux import container, hardware
 from wslddp.torchrun.process import Software
-from wslddp.verify import judge_software
 
 GIB = 2**30
 WITH_GPU = {"torch": "2.8.0", "gloo": True, "nccl": True, "gpus": 1, "nccl_version": "2.27.3", "memory_bytes": 16 * GIB}
@@ -31,7 +31,7 @@ def in_run(software):
         ([{}, {"nccl_version": "2.27.5"}], ["error nccl-version-mismatch A"], ["warning nccl-version-mismatch A"]),
         ([{}, {"nccl_version": "2.27.5"}, {}], ["error nccl-version-mismatch B"], ["warning nccl-version-mismatch B"]),
         ([{"gpus": 0}, {"gpus": 0, "nccl_version": "2.27.5"}], [], []),
-        ([{}, {"nccl_version": ""}], [], []),  # an older wslddp
+        ([{}, {"nccl_version": ""}], [], []),  # torch would not say
         ([OLD | INTEL, OLD | AMD], ["warning mixed-cpus A"], ["warning mixed-cpus A"]),
         ([OLD | AMD, OLD | AMD], [], []),
         ([INTEL, AMD], [], []),
@@ -44,7 +44,7 @@ def in_run(software):
 )
 def test_what_is_found(differences, for_verify, for_run):
     software = pcs(*differences)
-    for found, expected in ((judge_software.judge(software), for_verify), (in_run(software), for_run)):
+    for found, expected in ((judge(software), for_verify), (in_run(software), for_run)):
         assert [f"{item.severity} {item.code} {item.pc}" for item in found] == expected
 
 

@@ -36,12 +36,11 @@ def env(
     with reporting("env", json or style.lower() == "json", stderr=True) as screen:
         handover.to_distro(distro)
 
+        from wslddp import tasks
+        from wslddp.host import container, ray
         from wslddp.launch import environment, formats, placement
         from wslddp.launch.recipes import RECIPES
-        from wslddp.linux import container
-        from wslddp.peers import tasks
-        from wslddp.verify import ray
-        from wslddp.verify.host import ThisPc
+        from wslddp.survey.this_pc import ThisPc
 
         with usage():
             peers, ports = parse_peers(peer or ()), parse_ports(port or ())

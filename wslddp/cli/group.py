@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from wslddp.cli.screen import Screen, usage
-from wslddp.remote import choice
+from wslddp.group import choice
 from wslddp.settings import Peer
 from wslddp.transport.pc import Pc, this_pc
 

@@ -11,13 +11,13 @@ from msgspec.structs import replace as replace_fields
 from wslddp.cli import group_screen, plans
 from wslddp.cli.screen import Screen
 from wslddp.findings import Problem
+from wslddp.group.members import Member
 from wslddp.linux import facts as linux_facts
 from wslddp.linux import runner
-from wslddp.remote.group import Member
 from wslddp.settings import Peer, Remote, Settings
 from wslddp.setup import apply
 from wslddp.setup import plan as planner
-from wslddp.setup.opening import opened
+from wslddp.setup.reading import opened
 from wslddp.setup.state import State
 from wslddp.text import listed
 from wslddp.transport.pc import Pc, on_windows
@@ -33,7 +33,7 @@ def _changed(member: Member) -> str:
 
 
 def _intact(member: Member) -> str:
-    unread = any(item.code == "firewall-unread" for item in member.findings)
+    unread = any(item.kind.unread for item in member.findings)
     return "intact, as far as it could be read" if unread else "intact"
 
 

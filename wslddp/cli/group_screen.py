@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from wslddp.cli import plans
 from wslddp.cli.screen import FAILED, OK, RESTART_NEEDED, Screen
 from wslddp.findings import has_error
-from wslddp.remote.group import Group, Member
+from wslddp.group.members import Group, Member
 from wslddp.settings import Remote
 from wslddp.text import printable
 from wslddp.transport.pc import Pc

@@ -13,13 +13,13 @@ import typer
 from wslddp.cli import group_screen
 from wslddp.cli.screen import INTERRUPTED, Screen
 from wslddp.findings import finding
-from wslddp.remote import sides
-from wslddp.remote.group import Group, Member
-from wslddp.remote.sides import Side
+from wslddp.group import everywhere as sides
+from wslddp.group.everywhere import Side
+from wslddp.group.members import Group, Member
 from wslddp.settings import Peer, Remote, short_name
+from wslddp.survey.this_pc import ThisPc
 from wslddp.text import printable
 from wslddp.transport.pc import Pc
-from wslddp.verify.host import ThisPc
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 

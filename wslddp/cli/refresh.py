@@ -18,8 +18,8 @@ def refresh(
     from wslddp.cli.screen import RESTART_NEEDED, reporting
     from wslddp.findings import has_error
     from wslddp.setup import apply
-    from wslddp.setup.opening import opened
     from wslddp.setup.plan import after_refresh
+    from wslddp.setup.reading import opened
     from wslddp.transport.pc import this_pc
 
     with reporting("refresh", json) as screen:

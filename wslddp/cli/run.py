@@ -54,10 +54,10 @@ def run(
                 screen, remote, peers, options.again(port=ports, timeout=seconds, python=python), words or ()
             )
 
-        from wslddp.launch import placement, preview, session
-        from wslddp.peers import tasks
+        from wslddp import tasks
+        from wslddp.launch import placement, preview, start
+        from wslddp.survey.this_pc import ThisPc
         from wslddp.torchrun.process import find_python
-        from wslddp.verify.host import ThisPc
 
         if dry_run:
             here = tasks.run(placement.place(ThisPc.read(peers), ports))
@@ -66,8 +66,10 @@ def run(
             for pc, line in zip(here.pcs, lines, strict=True):
                 screen.verbatim(f"# On {pc.label}{', first' if pc == here.pcs[0] else ''}:\n{line}")
             screen.finish([])
-        interpreter = find_python(python)
-        ending = tasks.run(session.run(peers, command, ports, seconds, interpreter, screen, keep_stdout=json))
+        chosen = start.RunOptions(
+            peers=peers, ports=ports, timeout=seconds, python=find_python(python), keep_stdout=json
+        )
+        ending = tasks.run(start.run(command, chosen, screen))
         screen.ranked = True
         if not (brief and any(item.code == "job-failed" for item in ending.findings)):
             screen.findings(ending.findings)

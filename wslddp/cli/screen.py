@@ -65,6 +65,11 @@ class Screen:
         """A command or a table row, which is never wrapped."""
         self._write(" " * indent + printable(text))
 
+    def job_output(self, data: bytes) -> None:
+        """Pass on what torchrun has written to its standard error."""
+        sys.stderr.buffer.write(data)
+        sys.stderr.buffer.flush()
+
     def _write(self, line: str, style: str = "", styled: int = 0) -> None:
         self.progress("")
         if self._muted:

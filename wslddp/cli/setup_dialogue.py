@@ -15,8 +15,8 @@ from wslddp.linux import facts as linux_facts
 from wslddp.linux import runner
 from wslddp.settings import Settings, parse_peers
 from wslddp.setup import plan as planner
-from wslddp.setup.opening import opened
 from wslddp.setup.plan import Plan
+from wslddp.setup.reading import opened
 from wslddp.setup.state import State, observe_rest
 from wslddp.text import listed
 from wslddp.transport.pc import Pc, on_windows

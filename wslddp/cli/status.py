@@ -21,8 +21,8 @@ def status(
     from wslddp.cli import group, plans
     from wslddp.cli.screen import RESTART_NEEDED, reporting
     from wslddp.findings import has_error
-    from wslddp.setup.opening import opened
     from wslddp.setup.plan import drift, for_status
+    from wslddp.setup.reading import opened
     from wslddp.transport.pc import this_pc
 
     with reporting("status", json) as screen:
@@ -45,6 +45,6 @@ def status(
         screen.findings(findings)
         if not has_error(findings) and not plan.restart and plan.lan:
             screen.say()
-            caveat = ", as far as it could be read" if any(item.code == "firewall-unread" for item in findings) else ""
+            caveat = ", as far as it could be read" if any(item.kind.unread for item in findings) else ""
             screen.say(f"The set-up is intact{caveat}. `wslddp verify` tests it with the peers.")
         screen.finish(findings, RESTART_NEEDED if plan.restart and not has_error(findings) else None)

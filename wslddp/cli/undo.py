@@ -17,8 +17,8 @@ def undo(
     """
     from wslddp.cli import group, plans
     from wslddp.cli.screen import reporting
-    from wslddp.setup.opening import opened
     from wslddp.setup.plan import for_undo, require_done
+    from wslddp.setup.reading import opened
     from wslddp.transport.pc import this_pc
 
     with reporting("undo", json) as screen:

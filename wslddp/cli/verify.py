@@ -50,12 +50,13 @@ def verify(
             )
             group.start_everywhere(screen, remote, peers, [*passed, *["--quick"] * quick])
 
+        from wslddp import tasks
         from wslddp.cli.verify_screen import VerifyScreen
-        from wslddp.peers import tasks
+        from wslddp.survey.this_pc import ThisPc
         from wslddp.torchrun.process import find_python
-        from wslddp.verify.host import ThisPc
-        from wslddp.verify.session import Session, Wishes, on_one_pc
+        from wslddp.verify.command import VerifyOptions, on_one_pc, with_other_pcs
 
-        wishes, display = Wishes(ports, seconds, None if quick else find_python(python), launcher), VerifyScreen(screen)
-        report = tasks.run(on_one_pc(wishes, display) if local else Session(ThisPc.read(peers), wishes, display).run())
+        interpreter, display = None if quick else find_python(python), VerifyScreen(screen)
+        chosen = VerifyOptions(ports=ports, timeout=seconds, python=interpreter, launcher=launcher)
+        report = tasks.run(on_one_pc(chosen, display) if local else with_other_pcs(ThisPc.read(peers), chosen, display))
         display.finish(report, models or speeds.COMMON_MODELS, one_pc=local)

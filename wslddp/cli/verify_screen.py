@@ -7,14 +7,14 @@ from typing import NoReturn
 
 import msgspec
 
+from wslddp.checks.checklist import LAYERS, Check
 from wslddp.cli.screen import Screen
 from wslddp.findings import has_error
+from wslddp.survey.messages import Reachability
 from wslddp.text import bit_rate, duration, listed, memory_size
 from wslddp.torchrun.process import Software
 from wslddp.verify import speeds
-from wslddp.verify.checklist import TITLES, Check
-from wslddp.verify.reports import Sighting
-from wslddp.verify.session import Report
+from wslddp.verify.command import VerifyReport
 
 _MARKS = {
     "passed": ("[ ok ]", "green"),
@@ -22,11 +22,11 @@ _MARKS = {
     "failed": ("[FAIL]", "bold red"),
     "not checked": ("[ -- ]", "dim"),
 }
-_WIDTH = max(map(len, TITLES.values())) + 2
+_WIDTH = max(len(layer.title) for layer in LAYERS.values()) + 2
 
 
-def _works(sighting: Sighting) -> bool:
-    return bool(sighting.transfer and sighting.transfer.outcome == "ok" and not sighting.failures)
+def _works(calls: Reachability) -> bool:
+    return bool(calls.transfer and calls.transfer.outcome == "ok" and not calls.failures)
 
 
 def _hardware(software: Software) -> str:
@@ -57,20 +57,21 @@ class VerifyScreen:
     def __init__(self, screen: Screen) -> None:
         self._screen = screen
         self.progress, self.say, self.verbatim = screen.progress, screen.say, screen.verbatim
+        self.job_output = screen.job_output
 
     def check(self, check: Check) -> None:
         mark, style = _MARKS[check.status]
         detail = f"not checked: {check.detail}" if check.status == "not checked" else check.detail
-        line = f" {TITLES[check.layer]:<{_WIDTH}}{detail}".rstrip()
+        line = f" {LAYERS[check.layer].title:<{_WIDTH}}{detail}".rstrip()
         self.say(line, lead=mark, style=style, hang=len(mark) + 1 + _WIDTH)
 
-    def _show_links(self, report: Report) -> None:
-        members, sightings = list(report.network.profiles), report.network.sightings
+    def _show_links(self, report: VerifyReport) -> None:
+        members, calls = list(report.network.endpoints), report.network.calls
         width = max(len(label) for label in report.labels.values()) + 3
         self.say()
         if len(members) == 2:
             for sender, receiver in (members, members[::-1]):
-                transfer = sightings[receiver].get(sender, Sighting(None, {})).transfer
+                transfer = calls[receiver].get(sender, Reachability(None, {})).transfer
                 speed = bit_rate(transfer.rate) if transfer and transfer.rate else "not measured"
                 self.say(f"{report.labels[sender]} to {report.labels[receiver]}: {speed}")
             return
@@ -79,13 +80,13 @@ class VerifyScreen:
         for number, caller in enumerate(members, 1):
             cells = [
                 "-" if seen is None else f"{8e-6 * seen.transfer.rate:.0f}" if seen.transfer and _works(seen) else "X"
-                for seen in map(sightings[caller].get, members)
+                for seen in map(calls[caller].get, members)
             ]
             self.verbatim(f"{number} {report.labels[caller]:<{width}}" + "".join(f"{cell:>7}" for cell in cells))
 
-    def finish(self, report: Report, models: Mapping[str, float], one_pc: bool) -> NoReturn:
+    def finish(self, report: VerifyReport, models: Mapping[str, float], one_pc: bool) -> NoReturn:
         network, labels = report.network, report.labels
-        pairs = [(a, b, seen) for a in network.profiles for b, seen in network.sightings[a].items() if b in labels]
+        pairs = [(a, b, seen) for a in network.endpoints for b, seen in network.calls[a].items() if b in labels]
         transfers = [seen.transfer for _, _, seen in pairs if seen.transfer and seen.transfer.rate]
         steps = []
         if report.software:
@@ -107,9 +108,9 @@ class VerifyScreen:
         self._screen.fields |= {
             "checks": [asdict(each) for each in report.checks],
             "pcs": [
-                {"name": labels[member], "address": profile.address}
+                {"name": labels[member], "address": endpoints.address}
                 | (_software_fields(each) if (each := report.software.get(member)) else {})
-                for member, profile in network.profiles.items()
+                for member, endpoints in network.endpoints.items()
             ],
             "links": [
                 {"caller": labels[a], "called": labels[b], "ok": _works(seen)}

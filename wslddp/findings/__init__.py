@@ -26,46 +26,55 @@ class Finding:
     summary: str
     remedy: str
     evidence: str = ""
-    # What it was made from, so that a peer can make it again from its own catalogue.
-    way: str = field(default="", compare=False)
+    # What it was made from. With these, a peer can make it again from its own catalogue.
+    variant: str = field(default="", compare=False)
     values: Mapping[str, str] = field(default_factory=dict, compare=False)
+
+    @property
+    def kind(self) -> Kind:
+        """Its entry in the catalogue, which gives its layer, what it needs and whether it stops `run`."""
+        return (CATALOGUE.get(self.code) or logs.KINDS[self.code]).in_variant(self.variant)
 
     def as_json(self) -> dict[str, str]:
         return {name: getattr(self, name) for name in ("code", "severity", "pc", "summary", "remedy", "evidence")}
 
 
 def finding(
-    code: str, pc: str, /, *, severity: Severity | None = None, evidence: str = "", way: str = "", **values: object
+    code: str, pc: str, /, *, severity: Severity | None = None, evidence: str = "", variant: str = "", **values: object
 ) -> Finding:
     """Fill in a catalogue entry. Values may come from users and peers, so each is cut to one printable line."""
-    return filled(code, pc, values, severity, evidence, way)
+    return filled(code, pc, values, severity=severity, evidence=evidence, variant=variant)
 
 
 def filled(
-    code: str, pc: str, values: Mapping[str, object], severity: Severity | None, evidence: str = "", way: str = ""
+    code: str,
+    pc: str,
+    values: Mapping[str, object],
+    *,
+    severity: Severity | None = None,
+    evidence: str = "",
+    variant: str = "",
+    catalogue: Mapping[str, Kind] = CATALOGUE,
 ) -> Finding:
-    return _made(CATALOGUE[code], code, pc, values, severity, evidence, way)
+    """Fill in a catalogue entry from a table of values. Raises KeyError for an unknown code or a missing value."""
+    kind = catalogue[code].in_variant(variant)
+    safe = {key: one_line(str(value), 600) for key, value in {**values, "pc": pc}.items()}
+    summary = kind.summary.format_map(safe).strip()
+    remedy = re.sub(r"(`wslddp [^`]*) `", r"\1`", kind.remedy.format_map(safe))  # after a value that is empty
+    pc = safe.pop("pc")
+    return Finding(code, severity or kind.severity, pc, summary, remedy, one_line(evidence, 600), variant, safe)
 
 
 def from_log(code: str, pc: str, values: Mapping[str, str], evidence: str) -> Finding:
-    """The same codes, in the words that suit a log."""
-    return _made(logs.KINDS[code], code, pc, values, None, evidence, "")
-
-
-def _made(
-    kind: Kind, code: str, pc: str, values: Mapping[str, object], severity: Severity | None, evidence: str, way: str
-) -> Finding:
-    safe = {key: one_line(str(value), 600) for key, value in {**values, "pc": pc}.items()}
-    summary, remedy = (text.format_map(safe) for text in kind.texts(way))
-    summary, remedy = summary.strip(), re.sub(r"(`wslddp [^`]*) `", r"\1`", remedy)  # after a value that is empty
-    return Finding(code, severity or kind.severity, safe.pop("pc"), summary, remedy, one_line(evidence, 600), way, safe)
+    """Make a finding in the words that suit a log. The codes are the same."""
+    return filled(code, pc, values, evidence=evidence, catalogue=logs.KINDS)
 
 
 class Problem(Exception):
-    """An error on this PC that ends the command."""
+    """An error that ends the command on one PC. Whoever catches it knows which PC that is."""
 
-    def __init__(self, code: str, /, *, way: str = "", **values: object) -> None:
-        self.finding = filled(code, "", {"command": "wslddp", **values}, "error", way=way)
+    def __init__(self, code: str, /, *, variant: str = "", **values: object) -> None:
+        self.finding = filled(code, "", {"command": "wslddp", **values}, severity="error", variant=variant)
         self.alternatives: list[Finding] = []  # other causes that would look the same
         super().__init__(self.finding.summary)
 
@@ -77,8 +86,10 @@ class Problem(Exception):
 
 
 def ordered(findings: Iterable[Finding]) -> list[Finding]:
-    """Most likely cause first, each finding once."""
-    return sorted(dict.fromkeys(findings), key=lambda item: (_SEVERITIES.index(item.severity), _RANK[item.code]))
+    """Sort findings so that the most likely cause comes first, and drop repeats."""
+    return sorted(
+        dict.fromkeys(findings), key=lambda item: (_SEVERITIES.index(item.severity), _RANK.get(item.code, len(_RANK)))
+    )
 
 
 def has_error(findings: Iterable[Finding]) -> bool:

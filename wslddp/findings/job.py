@@ -1,6 +1,6 @@
 """Findings about torch and the job itself."""
 
-from wslddp.findings.kind import Kind
+from wslddp.findings.kind import Kind, Variant
 
 KINDS = {
     "script-missing": Kind(
@@ -10,73 +10,96 @@ KINDS = {
         "error",
         "{python} cannot import torch: {reason}.",
         "On {pc}, activate the environment that you train in, or name its Python with `--python PATH`.",
+        layer="versions",
     ),
     "foreign-python": Kind(
         "error",
         "{python} is a Python for {system}, whose gloo cannot join a job of Linux PCs.",
         "On {pc}, install torch inside WSL or Linux, and name that Python with `--python PATH`.",
+        layer="versions",
     ),
     "backend-missing": Kind(
         "error",
         "This torch was built without {backend}.",
         "On {pc}, install PyTorch's own build for Linux: `pip install --force-reinstall torch=={version}`.",
+        layer="versions",
     ),
     "version-mismatch": Kind(
         "error",
         "{pc} has torch {version} and {other} has {wanted}. Those versions cannot talk to each other.",
         "On {pc}, run `pip install torch=={wanted}`.",
-        summaries={
-            "their stores can meet": "{pc} has torch {version} and {other} has {wanted}. A job can start, but torch "
-            "does not promise that different minor versions work together."
+        variants={
+            "can-meet": Variant(
+                "their stores speak the same protocol",
+                summary="{pc} has torch {version} and {other} has {wanted}. A job can start, but torch does not "
+                "promise that different minor versions work together.",
+                stops_run=False,
+            )
         },
+        layer="versions",
     ),
     "nccl-version-mismatch": Kind(
         "error",
         "{pc} has NCCL {version} and {other} has {wanted}. A job that uses NCCL then hangs at its start, with no "
         "message.",
         "On every PC, run `pip install --force-reinstall torch=={torch}`, which brings its own NCCL.",
+        layer="versions",
+        needs="nccl",
+        stops_run=False,
     ),
     "torch-too-old": Kind(
         "error",
         "wslddp needs torch 2.1 or later, and this is {version}.",
         "On {pc}, run `pip install --upgrade torch`.",
+        layer="versions",
     ),
     "gpu-missing": Kind(
         "error",
         "torch sees no GPU on {pc}, but it does on {others}. NCCL needs one on every PC.",
         "On {pc}, check `nvidia-smi` and install a torch built for CUDA. To train on CPUs, run "
         "`export CUDA_VISIBLE_DEVICES=` on {others}.",
+        layer="versions",
+        needs="nccl",
+        stops_run=False,
     ),
     "gpu-failed": Kind(
         "error",
         "An all-reduce {outcome} on {gpus} of {pc} even with no peer, and works on the others.",
         "On {pc}, update the NVIDIA driver. To train on the others, run `export CUDA_VISIBLE_DEVICES={working}`.",
+        layer="collective",
     ),
     "gpus-cannot-talk": Kind(
         "error",
         "Each GPU of {pc} works alone, but an all-reduce between them {outcome}. The network is not to blame.",
         "On {pc}, run `export NCCL_P2P_DISABLE=1 NCCL_SHM_DISABLE=1`, so that they talk through sockets.",
+        layer="collective",
     ),
     "collective-fails-alone": Kind(
         "error",
         "An all-reduce {outcome} on {pc} even with no peer, so the network is not to blame.",
         "On {pc}, reinstall torch in a fresh environment; with a GPU, also update the NVIDIA driver.",
+        layer="collective",
     ),
     "collective-failed": Kind(
         "error",
         "The all-reduce between the PCs {outcome}, though each passes alone and the network passed its checks.",
         "Run `wslddp --verbose verify` to see torchrun's output.",
+        layer="collective",
     ),
     "c10d-failed": Kind(
         "warning",
         "The job {outcome} with c10d rendezvous, and works with static rendezvous.",
         "Give torchrun `--master-addr`, `--master-port` and `--node-rank` in place of its `--rdzv` options.",
+        layer="collective",
     ),
     "mixed-cpus": Kind(
         "warning",
         "The processors are Intel's on {intel} and AMD's on {amd}. NCCL {version} can then choose different "
         "algorithms on them, and hang.",
         "On every PC, run `pip install --upgrade torch`. From 2.7 on, torch brings an NCCL that has mended this.",
+        layer="versions",
+        needs="nccl",
+        stops_run=False,
     ),
     "low-memory": Kind(
         "warning",
@@ -84,6 +107,7 @@ KINDS = {
         "kills a job that runs out.",
         "On {pc}, put memory={wanted}GB, or what Windows can spare, under [wsl2] in %USERPROFILE%\\.wslconfig. Then "
         "run `wsl.exe --shutdown`.",
+        layer="versions",
     ),
     "job-differs": Kind(
         "warning", "{pc} has {what} than {other}.", "If that is not meant, stop the job and make the PCs alike."

@@ -1,6 +1,6 @@
 """Findings about one PC and its set-up."""
 
-from wslddp.findings.kind import Kind
+from wslddp.findings.kind import Kind, Variant
 
 KINDS = {
     "bad-usage": Kind("error", "{reason}", "See `{command} --help`."),
@@ -84,7 +84,12 @@ KINDS = {
         "No address was found for the PC named {peer}.",
         "Check the spelling (`hostname` on that PC prints its name) and that it is on. Or give its address, which "
         "`ipconfig` shows on Windows: `--peer {peer}=ADDRESS`.",
-        {"remote": "Check the spelling and that it is on. Or give --remote its address, which `ipconfig` shows there."},
+        variants={
+            "remote": Variant(
+                "it was given to --remote",
+                "Check the spelling and that it is on. Or give --remote its address, which `ipconfig` shows there.",
+            )
+        },
     ),
     "peer-is-this-pc": Kind(
         "error",
@@ -139,7 +144,7 @@ KINDS = {
         "error",
         "The set-up is not as it should be. To do: {changes}.",
         "Run `wslddp setup`.",
-        {"only drift": "Run `wslddp refresh`."},
+        variants={"refreshable": Variant("no administrator is needed for it", "Run `wslddp refresh`.")},
     ),
     "firewall-policy": Kind(
         "error",
@@ -187,6 +192,7 @@ REMARKS = {
         "warning",
         "Not checked in the firewall: {parts}. Windows refused to show them, or was too slow.",
         "An administrator may see more: run `wslddp status` in a terminal that was opened as administrator.",
+        unread="a part of the firewall",
     ),
     "wider-rule": Kind(
         "warning",
@@ -232,6 +238,7 @@ REMARKS = {
         "info",
         "On {pc}, this runs in a container that shares the PC's network.",
         "`wslddp status` outside the container checks the set-up.",
+        unread="the system around the container",
     ),
     "side-effect": Kind("info", "{effect}", ""),
     "refreshed": Kind("info", "The set-up of {pc} had drifted and was refreshed: {changes}.", ""),

@@ -4,16 +4,14 @@ import hashlib
 import os
 import shlex
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
+from wslddp.checks import for_run
+from wslddp.checks import software as software_checks
 from wslddp.findings import Finding, finding
 from wslddp.launch.command import Command
 from wslddp.peers.messages import Id, Message, Text
 from wslddp.text import one_line
 from wslddp.torchrun.process import Software
-from wslddp.verify import judge_software
-
-_ONLY_WITH_NCCL = ("gpu-missing", "nccl-version-mismatch")  # run cannot know which backend the script takes
 
 
 class Job(Message, frozen=True):
@@ -32,10 +30,8 @@ class Job(Message, frozen=True):
 
 
 def judge(jobs: Sequence[tuple[str, Job]]) -> Iterator[Finding]:
-    """Each PC is compared with the first. What may still work is only a warning."""
-    for item in judge_software.judge([(pc, job.software) for pc, job in jobs]):
-        may_work = item.code in _ONLY_WITH_NCCL or item.way == judge_software.CAN_MEET
-        yield replace(item, severity="warning") if may_work else item
+    """Compare each PC's job with the first one's. A difference that may still work is only a warning."""
+    yield from for_run.softened(software_checks.judge([(pc, job.software) for pc, job in jobs]))
     first, model = jobs[0]
     for pc, job in jobs[1:]:
         ours, theirs = job.software, model.software

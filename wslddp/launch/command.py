@@ -21,7 +21,7 @@ def _name(word: str) -> str:
 
 
 def separate(words: Sequence[str], flags: Collection[str], valued: Collection[str]) -> tuple[list[str], list[str]]:
-    """Our own options, wherever they stand before the script, and all the rest."""
+    """Split a command line into our own options, wherever they stand before the script, and all the rest."""
     ours: list[str] = []
     theirs: list[str] = []
     rest = list(words)
@@ -31,7 +31,9 @@ def separate(words: Sequence[str], flags: Collection[str], valued: Collection[st
         count = 1 if attached or name in flags or name in _FLAGS else 2
         (ours if name in flags or name in valued else theirs).extend(rest[:count])
         del rest[:count]
-    return ours, theirs + rest[rest[:1] == ["--"] :]
+    if rest and rest[0] == "--":
+        del rest[0]
+    return ours, theirs + rest
 
 
 @dataclass(frozen=True)
@@ -42,8 +44,9 @@ class Command:
 
     @classmethod
     def parse(cls, words: Sequence[str]) -> "Command":
-        """Raises ValueError."""
-        count = len(words) - len(separate(words, (), [_name(word) for word in words])[1])
+        """Read torchrun's part of a command line. Raises ValueError for one that `wslddp run` cannot take."""
+        _, from_the_script_on = separate(words, flags=(), valued=[_name(word) for word in words])
+        count = len(words) - len(from_the_script_on)
         if count == len(words):
             raise ValueError("name the script to run, as in `wslddp run train.py`.")
         command = cls(tuple(words[:count]), words[count], tuple(words[count + 1 :]))
@@ -79,6 +82,11 @@ class Command:
         return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()[:16]
 
     def for_torchrun(self, rendezvous: Sequence[str], processes: int) -> list[str]:
-        """`processes` applies unless the user has said how many."""
+        """Make torchrun's arguments from ours and the user's. `processes` applies unless they have said how many."""
         count = [] if self.option("--nproc-per-node") is not None else ["--nproc-per-node", str(processes)]
-        return [*rendezvous, *count, *self.options, self.script, *self.arguments]
+        options = [*rendezvous, *count, *self.options]
+        if "--rdzv-conf" in rendezvous and (theirs := self.option("--rdzv-conf")):
+            # torchrun takes only the last --rdzv-conf, and within it the last value for a key.
+            ours = rendezvous[rendezvous.index("--rdzv-conf") + 1]
+            options += ["--rdzv-conf", f"{theirs},{ours}"]
+        return [*options, self.script, *self.arguments]

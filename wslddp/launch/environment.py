@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from wslddp.verify.interfaces import GLOO, NCCL
+from wslddp.host.interfaces import GLOO, NCCL
 
 # In WSL, NCCL's cuMem allocations are known to fail.
 _IN_WSL = {"NCCL_CUMEM_ENABLE": "0", "NCCL_CUMEM_HOST_ENABLE": "0"}

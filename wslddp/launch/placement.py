@@ -5,12 +5,11 @@ import os
 from dataclasses import dataclass
 
 from wslddp.findings import Problem
-from wslddp.linux import hardware
+from wslddp.host import hardware, interfaces
 from wslddp.ports import rendezvous_ports
 from wslddp.settings import Peer
 from wslddp.setup.target import known_address
-from wslddp.verify import interfaces
-from wslddp.verify.host import ThisPc
+from wslddp.survey.this_pc import ThisPc
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,7 @@ async def place(host: ThisPc, typed_ports: tuple[int, ...]) -> Placement:
     if lost := [peer for peer in peers if not peer.address]:
         raise Problem("unknown-peer", peer=lost[0].name)
     lan = host.lan([peer.address for peer in peers])
-    if not (lan and (interface := interfaces.holder(host.interfaces, lan.address))):
+    if not (lan and (interface := interfaces.interface_with(host.interfaces, lan.address))):
         raise Problem("drift", changes="put this PC's address in place") if host.behind_nat else Problem("no-network")
     pcs = sorted([own := Peer(host.name, lan.address), *peers], key=lambda pc: pc.address)
     stored = host.state.journal

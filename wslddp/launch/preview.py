@@ -2,11 +2,11 @@
 
 import os
 
+from wslddp.host.interfaces import GLOO, NCCL
 from wslddp.launch import environment, formats
 from wslddp.launch.command import Command
 from wslddp.launch.placement import Placement
 from wslddp.torchrun.rendezvous import Store
-from wslddp.verify.interfaces import GLOO, NCCL
 
 
 def commands(here: Placement, command: Command, processes: int) -> list[str]:

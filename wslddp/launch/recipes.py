@@ -4,8 +4,8 @@ import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+from wslddp.host import container
 from wslddp.launch.placement import Placement
-from wslddp.linux import container
 from wslddp.ports import RAY_PORTS
 
 HOSTFILE = "wslddp.hostfile"

@@ -10,7 +10,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from wslddp.findings import Finding, finding
-from wslddp.peers.meeting import Meeting
+from wslddp.peers.meeting import PeerMeeting
 from wslddp.peers.messages import Message
 from wslddp.text import printable
 from wslddp.torchrun.process import Launcher
@@ -45,8 +45,8 @@ def _last_output(output: str) -> str:
     return printable(re.sub(r"\x1b\[[0-9;]*m", "", kept[-12000:])).encode()[-12000:].decode(errors="ignore")
 
 
-class Watch:
-    def __init__(self, meeting: Meeting, launcher: Launcher, label: Callable[[str], str]) -> None:
+class JobWatcher:
+    def __init__(self, meeting: PeerMeeting, launcher: Launcher, label: Callable[[str], str]) -> None:
         self._meeting, self._launcher, self._label = meeting, launcher, label
         self._signal = 0
 
@@ -54,51 +54,51 @@ class Watch:
         """Pass a signal on. A second one does not wait."""
         self._launcher.signal(number, 0 if self._signal else _OWN_GRACE)
         self._signal = number
-        self._meeting.board.post("stopping", _Stopping(interrupted=True))
+        self._meeting.posts.post("stopping", _Stopping(interrupted=True))
 
     def _gone(self) -> list[str]:
-        board = self._meeting.board
-        return [each for each in self._meeting.others if board.farewell_of(each) and each not in board.read("end", End)]
+        posts = self._meeting.posts
+        return [each for each in self._meeting.others if posts.farewell_of(each) and each not in posts.read("end", End)]
 
     async def run(self, status: "asyncio.Task[int]") -> Ending:
-        meeting, board, loop = self._meeting, self._meeting.board, asyncio.get_running_loop()
-        for link in (link for links in board.links.values() for link in links):
+        meeting, posts, loop = self._meeting, self._meeting.posts, asyncio.get_running_loop()
+        for link in (link for links in posts.links.values() for link in links):
             link.patience = _PATIENCE
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
                 loop.add_signal_handler(number, self._interrupt, number)
-        status.add_done_callback(lambda _: board.changed.set())
+        status.add_done_callback(lambda _: posts.changed.set())
 
         def failing() -> bool:
-            return bool(board.read("stopping", _Stopping) or self._gone())
+            return bool(posts.read("stopping", _Stopping) or self._gone())
 
-        await board.wait(lambda: status.done() or failing(), None)
-        stopped = not self._signal and not await board.wait(status.done, _SETTLE)
+        await posts.wait(lambda: status.done() or failing(), None)
+        stopped = not self._signal and not await posts.wait(status.done, _SETTLE)
         if stopped:
             self._launcher.signal(signal.SIGTERM, _GRACE)
         if own := await status:
-            board.post("stopping", _Stopping())
-        board.post("end", End(own, stopped, bool(self._signal), _last_output(self._launcher.output) if own else ""))
+            posts.post("stopping", _Stopping())
+        posts.post("end", End(own, stopped, bool(self._signal), _last_output(self._launcher.output) if own else ""))
 
         def all_ended() -> bool:
-            interrupted = (each for each, why in board.read("stopping", _Stopping).items() if why.interrupted)
-            return {*board.read("end", End), *self._gone(), *interrupted} >= meeting.members.keys()
+            interrupted = (each for each, why in posts.read("stopping", _Stopping).items() if why.interrupted)
+            return {*posts.read("end", End), *self._gone(), *interrupted} >= meeting.members.keys()
 
-        await board.wait(lambda: all_ended() or failing(), None)  # rank 0 may go on for long, to save the model
-        await board.wait(lambda: all_ended() or self._signal, _SETTLE + _GRACE + 5)
-        return self._ending(own, board.read("end", End))
+        await posts.wait(lambda: all_ended() or failing(), None)  # rank 0 may go on for long, to save the model
+        await posts.wait(lambda: all_ended() or self._signal, _SETTLE + _GRACE + 5)
+        return self._ending(own, posts.read("end", End))
 
     def _ending(self, own: int, ends: Mapping[str, End]) -> Ending:
-        board, label = self._meeting.board, self._label
+        posts, label = self._meeting.posts, self._label
         stopping = {
-            each: why for each, why in board.read("stopping", _Stopping).items() if each in self._meeting.members
+            each: why for each, why in posts.read("stopping", _Stopping).items() if each in self._meeting.members
         }
         failed = {each: end for each, end in ends.items() if end.status and each in self._meeting.members}
         status = 128 + self._signal if self._signal else 128 - own if own < 0 else own or 1
         if interrupted := [each for each, why in stopping.items() if why.interrupted]:
             return Ending(status, [finding("job-failed", label(interrupted[0]), how="was interrupted")])
         if gone := self._gone():
-            farewell = board.farewell_of(gone[0])
+            farewell = posts.farewell_of(gone[0])
             how = f"was lost ({farewell.detail if farewell and farewell.detail else 'its wslddp ended'})"
             return Ending(status, [finding("job-failed", label(gone[0]), how=how)])
         if not failed:

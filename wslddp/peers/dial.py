@@ -16,8 +16,10 @@ from wslddp.peers.messages import (
 )
 
 # A completed handshake proves nothing, since portproxy accepts with nothing behind it. Only a greeting is 'ok'.
-Outcome = Literal["ok", "dropped", "refused", "unreachable", "closed", "silent", "stranger", "no-port"]
-DESCRIPTIONS: dict[Outcome, str] = {
+DialResult = Literal["ok", "dropped", "refused", "unreachable", "closed", "silent", "stranger", "no-port"]
+ACCEPTED = frozenset({"closed", "silent", "stranger"})  # something took the call, but not the PC that we wanted
+UNANSWERED = frozenset({"dropped", "unreachable", "no-port"})
+DESCRIPTIONS: dict[DialResult, str] = {
     "ok": "wslddp answers",
     "dropped": "no answer",
     "refused": "refused",
@@ -27,7 +29,7 @@ DESCRIPTIONS: dict[Outcome, str] = {
     "stranger": "another program answers",
     "no-port": "no port is free to dial from",
 }
-_ERRORS: dict[int | None, Outcome] = {
+_ERRORS: dict[int | None, DialResult] = {
     errno.ECONNREFUSED: "refused",
     errno.ECONNRESET: "closed",
     errno.ETIMEDOUT: "dropped",
@@ -53,7 +55,7 @@ class Call:
 
     address: str
     port: int
-    outcome: Outcome = "dropped"
+    outcome: DialResult = "dropped"
     greeting: Greeting | None = None
     incompatible: Release | None = None
     streams: tuple[asyncio.StreamReader, asyncio.StreamWriter] | None = None

@@ -11,14 +11,14 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from wslddp import __version__
-from wslddp.peers.board import Board, Farewell, PeerLeft
-from wslddp.peers.dial import Call, Outcome
-from wslddp.peers.door import REFUSAL, WELCOME, Door
+from wslddp.peers.dial import DESCRIPTIONS, UNANSWERED, Call, DialResult
 from wslddp.peers.link import Link
+from wslddp.peers.listener import REFUSAL, WELCOME, Listeners
 from wslddp.peers.messages import MOST_PCS, PROTOCOL, Greeting, Id, Message, Name, Release, encode_greeting
-from wslddp.peers.tasks import Tasks
+from wslddp.peers.posts import Farewell, PeerLeft, PostExchange
 from wslddp.settings import Peer, short_name
-from wslddp.text import listed
+from wslddp.tasks import Tasks
+from wslddp.text import counted, listed
 
 _REDIAL = 0.25
 _GRACE = 5  # seconds to work out that a PC which has come is one that we named
@@ -45,15 +45,32 @@ class Roster(Message, frozen=True):
 
 
 @dataclass
-class Search:
+class PeerSearch:
     """How the search for one peer stands."""
 
     peer: Peer
     id: str = ""
-    outcomes: dict[tuple[str, int], Outcome] = field(default_factory=dict)
+    outcomes: dict[tuple[str, int], DialResult] = field(default_factory=dict)
     refused_us: bool = False
     other_command: str = ""
     incompatible: Release | None = None
+
+    @property
+    def seen_so_far(self) -> str:
+        """What dialling has shown, in words."""
+        groups: dict[tuple[str, str], list[int]] = {}
+        for (address, port), outcome in self.outcomes.items():
+            groups.setdefault((address, DESCRIPTIONS[outcome]), []).append(port)
+        views = [f"{address}, {counted('port', sorted(ports))}: {text}" for (address, text), ports in groups.items()]
+        return "; ".join(views) + (f" (it runs `wslddp {self.other_command}`)" if self.other_command else "")
+
+    def is_only_silent(self, vacant: Collection[str]) -> bool:
+        """Say whether the peer ignores our calls and may well be there, as a mirrored PC does while nothing listens.
+
+        `vacant` are the addresses that no machine is known to have.
+        """
+        ignoring = [address for (address, _), outcome in self.outcomes.items() if outcome == "dropped"]
+        return set(self.outcomes.values()) <= UNANSWERED and any(address not in vacant for address in ignoring)
 
     def is_named(self, release: Release) -> bool:
         return bool(self.peer.name) and short_name(self.peer.name) in map(short_name, release.names)
@@ -67,13 +84,13 @@ class Disagreement(Exception):
     pass
 
 
-class Meeting:
+class PeerMeeting:
     def __init__(self, host: Host, command: Literal["verify", "run"], peers: Sequence[Peer]) -> None:
         self._host, self._command = host, command
         self.id = secrets.token_hex(8)
-        self.board = Board(self.id)
-        self.door = Door(self.greeting, self._admits, self._attach_caller, self._note_incompatible)
-        self.searches = [Search(peer) for peer in peers]
+        self.posts = PostExchange(self.id)
+        self.listeners = Listeners(self.greeting, self._admits, self._attach_caller, self._note_incompatible)
+        self.searches = [PeerSearch(peer) for peer in peers]
         self.strangers: dict[str, None] = {}  # PCs that called and are not among our peers
         self.members: dict[str, Member] = {}  # after the meeting: everyone, in the same order on every PC
         self.rosters: dict[str, Roster] = {}
@@ -88,20 +105,20 @@ class Meeting:
         return [member for member in self.members if member != self.id]
 
     def name_of(self, member: str) -> str:
-        known = self.members.get(member) or self.board.read("member", Member).get(member)
+        known = self.members.get(member) or self.posts.read("member", Member).get(member)
         return known.greeting.names[0] if known else "a peer"
 
-    def search_for(self, member: str) -> Search:
+    def search_for(self, member: str) -> PeerSearch:
         return next(search for search in self.searches if search.id == member)
 
-    def _claim(self, greeting: Greeting, source: str = "", dialled: Search | None = None) -> bool:
+    def _claim(self, greeting: Greeting, source: str = "", dialled: PeerSearch | None = None) -> bool:
         """Match a PC with a peer that the user named. Behind portproxy, the source address is only the gateway's."""
         if greeting.id == self.id or greeting.command != self._command:
             return False
         if any(search.id == greeting.id for search in self.searches):
             return True
 
-        def merit(search: Search) -> tuple[bool, bool]:
+        def merit(search: PeerSearch) -> tuple[bool, bool]:
             at_address = search is dialled or not {source, *greeting.addresses}.isdisjoint(
                 self._host.locate(search.peer)
             )
@@ -117,10 +134,10 @@ class Meeting:
         self._forget_the_departed()
         if not (admitted := self._claim(greeting, source)) and len(self.strangers) < MOST_PCS:
             self.strangers[greeting.names[0]] = None
-        return admitted and len(self.board.links.get(greeting.id, ())) < 8
+        return admitted and len(self.posts.links.get(greeting.id, ())) < 8
 
     def _attach_caller(self, greeting: Greeting, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self.board.attach(greeting.id, Link(reader, writer, writer.get_extra_info("sockname")[1]))
+        self.posts.attach(greeting.id, Link(reader, writer, writer.get_extra_info("sockname")[1]))
 
     def _note_incompatible(self, release: Release) -> None:
         for search in self.searches:
@@ -130,10 +147,10 @@ class Meeting:
     def _forget_the_departed(self) -> None:
         """Until everyone is there, a peer may stop its command and start it again."""
         for search in self.searches:
-            if not self.members and search.id and self.board.farewell_of(search.id):
+            if not self.members and search.id and self.posts.farewell_of(search.id):
                 search.id = ""
 
-    async def _dial(self, search: Search, address: str, port: int) -> None:
+    async def _dial(self, search: PeerSearch, address: str, port: int) -> None:
         call = Call(address, port)
         # A silent port takes seconds to give up on, and the user is told sooner.
         asyncio.get_running_loop().call_later(1, lambda: search.outcomes.setdefault((address, port), call.outcome))
@@ -158,16 +175,21 @@ class Meeting:
             return b""
 
     async def _link(
-        self, search: Search, greeting: Greeting, port: int, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+        self,
+        search: PeerSearch,
+        greeting: Greeting,
+        port: int,
+        reader: asyncio.StreamReader,
+        writer: asyncio.StreamWriter,
     ) -> bool:
         search.other_command = greeting.command if greeting.command != self._command else ""
-        if search.other_command or greeting.id in self.board.links or greeting.id == self.id:
+        if search.other_command or greeting.id in self.posts.links or greeting.id == self.id:
             return False
         answer = await self._ask_for_link(reader, writer)
         search.refused_us = answer == REFUSAL and (search.is_named(greeting) or not search.peer.name)
         if answer != WELCOME or not self._claim(greeting, dialled=search):
             return False
-        self.board.attach(greeting.id, Link(reader, writer, port))
+        self.posts.attach(greeting.id, Link(reader, writer, port))
         return True
 
     async def move_link(self, member: str, address: str, port: int, away_from: Collection[int]) -> None:
@@ -182,29 +204,29 @@ class Meeting:
         if not (is_member and call.streams and await self._ask_for_link(*call.streams) == WELCOME):
             call.hang_up()
             return
-        self.board.attach(member, Link(*call.streams, port))
-        for link in self.board.links[member]:
+        self.posts.attach(member, Link(*call.streams, port))
+        for link in self.posts.links[member]:
             if link.port in away_from:
                 link.close()
 
     def _dial_the_missing(self, ports: Sequence[int]) -> None:
         for search in self.searches:
-            for address in self._host.locate(search.peer) if search.id not in self.board.links else ():
+            for address in self._host.locate(search.peer) if search.id not in self.posts.links else ():
                 for port in ports:
                     key = search.peer, address, port
                     if key not in self._dialling or self._dialling[key].done():
                         self._dialling[key] = self._tasks.start(self._dial(search, address, port))
 
     def _present(self) -> dict[str, Member]:
-        members = self.board.read("member", Member)
+        members = self.posts.read("member", Member)
         for member in members:
-            if (farewell := self.board.farewell_of(member)) and farewell.why == "disagreement":
+            if (farewell := self.posts.farewell_of(member)) and farewell.why == "disagreement":
                 raise Disagreement(farewell.detail)
         self._forget_the_departed()
         return {
             origin: member
             for origin, member in sorted(members.items())
-            if member.greeting.id == origin and not self.board.farewell_of(origin)
+            if member.greeting.id == origin and not self.posts.farewell_of(origin)
         }
 
     @staticmethod
@@ -214,7 +236,7 @@ class Meeting:
 
     async def meet(self, ports: Sequence[int], seconds: float, quick: bool, on_tick: Callable[[float], None]) -> None:
         """Open the door on your own ports first. `on_tick` is told how long we have waited."""
-        self.board.post("member", Member(self.greeting(), tuple(search.peer.label for search in self.searches), quick))
+        self.posts.post("member", Member(self.greeting(), tuple(search.peer.label for search in self.searches), quick))
         started, full_since, refused_since = time.monotonic(), 0.0, 0.0
         while True:
             present, now = self._present(), time.monotonic()
@@ -236,16 +258,16 @@ class Meeting:
                 raise NoMeeting
             self._dial_the_missing(ports)
             on_tick(now - started)
-            self.board.changed.clear()
-            await self.board.wait(self.board.changed.is_set, 0.05)
+            self.posts.changed.clear()
+            await self.posts.wait(self.posts.changed.is_set, 0.05)
         await self._agree(present, max(seconds - (now - started), 30))
 
     async def _agree(self, present: dict[str, Member], seconds: float) -> None:
         calls = {search.id: search.peer.label for search in self.searches}
         self.members = {origin: member for origin, member in present.items() if origin in calls or origin == self.id}
-        self.board.post("roster", Roster(calls))
+        self.posts.post("roster", Roster(calls))
         try:
-            self.rosters = await self.board.gather("roster", Roster, self.members, seconds)
+            self.rosters = await self.posts.gather("roster", Roster, self.members, seconds)
         except PeerLeft as left:
             if left.farewell.why == "disagreement":
                 raise Disagreement(left.farewell.detail) from None
@@ -257,6 +279,6 @@ class Meeting:
         return encode_greeting(replace(self.greeting(), wants="stream"))
 
     async def leave(self, farewell: Farewell) -> None:
-        await self.board.leave(farewell)  # first, since a link may still depend on its listener
-        self.door.close()
+        await self.posts.leave(farewell)  # first, since a link may still depend on its listener
+        self.listeners.close()
         self._tasks.cancel()

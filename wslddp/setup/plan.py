@@ -8,18 +8,16 @@ from msgspec.structs import replace as replace_fields
 
 from wslddp.findings import Finding, Problem, finding
 from wslddp.linux import JOURNAL
-from wslddp.linux import changes as linux_changes
 from wslddp.network import Adapter
 from wslddp.ports import spans
 from wslddp.settings import Settings
-from wslddp.setup import firewall, mode, portmap
+from wslddp.setup import firewall, linux_changes, mode, portmap, windows_changes
 from wslddp.setup import target as targets
 from wslddp.setup.change import Change
 from wslddp.setup.journal import Target
 from wslddp.setup.mode import ModeChoice
 from wslddp.setup.state import State
 from wslddp.text import counted, listed
-from wslddp.windows import changes as windows_changes
 
 _PACKAGES = {"ip": "iproute2", "nft": "nftables", "awk": "gawk", "cmp": "diffutils", "flock": "util-linux"}
 
@@ -155,7 +153,7 @@ def drift(state: State, plan: Plan, *, mended: bool = False) -> list[Finding]:
     if not plan.changes:
         return []
     simple = not mended and all(change.kind == "drift" for change in plan.changes)
-    return [finding("drift", state.name, changes=in_words(plan.changes), way="only drift" if simple else "")]
+    return [finding("drift", state.name, changes=in_words(plan.changes), variant="refreshable" if simple else "")]
 
 
 def in_words(changes: list[Change]) -> str:

@@ -20,15 +20,16 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from wslddp.findings import Problem
-from wslddp.linux import hardware
+from wslddp.host import hardware
 from wslddp.peers.messages import Message, Text, decode
-from wslddp.peers.tasks import in_thread
+from wslddp.tasks import in_thread
 from wslddp.text import one_line
 from wslddp.transport import log
 
 COLLECTIVE = str(Path(__file__).with_name("collective.py"))
 _LAUNCHER = str(Path(__file__).with_name("launcher.py"))
 _IMPORT_WITHIN = 120
+REPORTS_WITHIN = _IMPORT_WITHIN + 60  # seconds in which a peer has described its software, or has given up
 _KEPT_OUTPUT = 256 * 1024
 
 
@@ -38,7 +39,7 @@ class Gpu(Message, frozen=True):
 
 
 class Software(Message, frozen=True):
-    """A PC's training Python, and the hardware that it runs on. An older wslddp sends nothing after `error`."""
+    """A PC's training Python, and the hardware that it runs on."""
 
     python: Text
     system: Text = "linux"
@@ -79,12 +80,6 @@ def find_python(named: str) -> str:
     if importlib.util.find_spec("torch"):
         return sys.executable
     return shutil.which("python") or shutil.which("python3") or sys.executable
-
-
-def is_listening(port: int) -> bool:
-    """Looks without dialling. Where the system cannot tell, the answer is yes."""
-    tables = [path.read_text() for path in (Path("/proc/net/tcp"), Path("/proc/net/tcp6")) if path.exists()]
-    return not tables or any(re.search(rf":{port:04X} \S+ 0A ", table) for table in tables)
 
 
 class Launcher:

@@ -4,9 +4,10 @@ import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from wslddp.peers.meeting import Meeting
+from wslddp.host.port_owners import is_listening
+from wslddp.peers.meeting import PeerMeeting
 from wslddp.peers.messages import Message
-from wslddp.torchrun.process import Launcher, is_listening
+from wslddp.torchrun.process import Launcher
 
 
 @dataclass(frozen=True)
@@ -32,16 +33,19 @@ class Store:
 
 
 async def start(
-    meeting: Meeting, launcher: Launcher, store: Store, topic: str, arguments: Sequence[str], env: Mapping[str, str]
+    meeting: PeerMeeting, launcher: Launcher, store: Store, topic: str, arguments: Sequence[str], env: Mapping[str, str]
 ) -> "asyncio.Task[int]":
-    """The door must be closed. The task gives torchrun's exit status."""
+    """Start this PC's torchrun, once the store listens. The task gives its exit status.
+
+    The caller has to close our own listeners first, since torchrun takes their ports.
+    """
     if meeting.id != store.host:
-        await meeting.board.gather(f"{topic}-store", Message, [store.host])
+        await meeting.posts.gather(f"{topic}-store", Message, [store.host])
         return launcher.torchrun(arguments, env)
     status = launcher.torchrun(arguments, env)
-    for _ in range(500):  # if it never listens, the others find that out for themselves
+    for _ in range(250):  # if it never listens, the others find that out for themselves
         if status.done() or is_listening(store.port):
             break
-        await asyncio.wait([status], timeout=0.02)
-    meeting.board.post(f"{topic}-store", Message())
+        await asyncio.wait([status], timeout=0.04)
+    meeting.posts.post(f"{topic}-store", Message())
     return status

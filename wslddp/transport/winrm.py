@@ -10,7 +10,7 @@ import requests
 from winrm.exceptions import InvalidCredentialsError, WinRMError, WinRMOperationTimeoutError, WinRMTransportError
 from winrm.protocol import Protocol
 
-from wslddp.findings import Problem, finding
+from wslddp.findings import Problem, filled
 from wslddp.settings import Remote
 from wslddp.text import one_line
 from wslddp.transport import HEARTBEAT, HEARTBEAT_SECONDS, OnOutput, Result, Transport, log
@@ -69,10 +69,8 @@ class WinRm(Transport):
             codes = ["remote-lost"]
         else:
             codes = ["winrm-not-enabled", *["winrm-public-network"] * isinstance(error, requests.ConnectTimeout)]
-        problem = Problem(codes[0], way="", **values)
-        problem.alternatives = [
-            finding(code, "", severity="warning", evidence="", way="", **values) for code in codes[1:]
-        ]
+        problem = Problem(codes[0], variant="", **values)
+        problem.alternatives = [filled(code, "", values, severity="warning") for code in codes[1:]]
         return problem
 
     @contextmanager

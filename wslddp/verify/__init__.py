@@ -1,1 +1,1 @@
-"""Check each layer between the PCs. Each PC measures, posts what it saw, and judges itself."""
+"""`wslddp verify`: survey the network, compare the PCs' software, and run a real all-reduce."""

@@ -31,7 +31,7 @@ _REFUSAL = re.compile(r"powershell\.exe: Invalid argument|^Access is denied\.$|S
 _REFUSAL_NUMBERS = (5, 225, 1260)  # Windows' own: access denied, taken for a virus, and blocked by policy
 
 
-class Outcome(msgspec.Struct, frozen=True):
+class BatchResult(msgspec.Struct, frozen=True):
     done: int = 0
     failure: str | None = None
     declined: bool = False  # by the user, at the UAC prompt
@@ -40,7 +40,7 @@ class Outcome(msgspec.Struct, frozen=True):
 
 
 class _Answer(msgspec.Struct):
-    outcome: Outcome | None
+    outcome: BatchResult | None
     facts: WindowsFacts | None
     failure: str | None
 
@@ -64,7 +64,7 @@ def _complaint(result: Result) -> str:
 
 def call(
     windows: Transport, names: Iterable[str] = (), changes: Iterable[Mapping[str, object]] = ()
-) -> tuple[Outcome, WindowsFacts]:
+) -> tuple[BatchResult, WindowsFacts]:
     """Apply the changes, if any, then read the facts and look the names up."""
     batch = list(changes)
     request = msgspec.to_builtins({"source": _source(), "names": list(names), "changes": batch})
@@ -86,4 +86,4 @@ def call(
         raise Problem("no-answer", program="Windows PowerShell", reason=error) from None
     if answer.facts is None:
         raise Problem("no-answer", program="Windows PowerShell", reason=(answer.failure or "no facts").rstrip("."))
-    return answer.outcome or Outcome(), answer.facts
+    return answer.outcome or BatchResult(), answer.facts

@@ -1,0 +1,50 @@
+"""Whether names lead where torch needs them to, on this PC."""
+
+from collections.abc import Iterator
+
+from wslddp.findings import Finding
+from wslddp.findings.kind import Severity
+from wslddp.network import is_address, is_loopback
+from wslddp.settings import short_name
+from wslddp.survey.measurements import Measurements, MetPeer
+
+
+def _wrong_name(here: Measurements, other: MetPeer, name: str, severity: Severity) -> Finding | None:
+    found = here.lookups.get(name, [])
+    if found and found[0] in (*other.addresses, *other.endpoints.ipv6):
+        return None
+    variant = "" if short_name(name) == short_name(other.name) else "alias"
+    if not found:
+        return here.finding("unresolvable-peer-name", variant=variant, name=name, right=other.address)
+    code = "peer-name-loopback" if is_loopback(found[0]) else "peer-name-ipv6" if ":" in found[0] else "peer-name-stale"
+    return here.finding(code, severity=severity, variant=variant, name=name, address=found[0], right=other.address)
+
+
+def _peer_name(here: Measurements, other: MetPeer) -> Finding | None:
+    """Check the names of a peer.
+
+    The one that our user typed may be their --master-addr. The one that the peer hands out matters only to c10d.
+    """
+    typed = other.typed.name and not other.typed.address and _wrong_name(here, other, other.typed.name, "error")
+    return typed or _wrong_name(here, other, other.endpoints.full_name, "warning")
+
+
+def _takes_for_itself(here: Measurements, endpoint: str) -> bool:
+    """Say whether c10d would host the store here. It looks at the host name and its addresses, never at interfaces."""
+    addresses = [endpoint] if is_address(endpoint) else here.lookups.get(endpoint, [])
+    return endpoint == here.state.name or not set(addresses).isdisjoint(here.lookups.get(here.state.name, ()))
+
+
+def judge(here: Measurements) -> Iterator[Finding]:
+    for other in here.others:
+        if short_name(other.name) == short_name(here.name):
+            yield here.finding("duplicate-name", variant="wsl" if here.state.linux.wsl else "", name=here.name)
+        elif wrong := _peer_name(here, other):
+            yield wrong
+    for endpoint in dict.fromkeys(other.calls_us for other in here.others):
+        if here.lan and not _takes_for_itself(here, endpoint):
+            alias = not is_address(endpoint) and short_name(endpoint) != short_name(here.name)
+            right = next(iter(here.lookups.get(here.state.name, ())), here.lan.address)
+            yield here.finding("no-store-host", variant="alias" if alias else "", endpoint=endpoint, right=right)
+    if here.dns_silent:
+        yield here.finding("dns-silent")

@@ -1,0 +1,1 @@
+"""What the system that wslddp runs on can tell about itself: its interfaces, ports, names and hardware."""

@@ -1,0 +1,89 @@
+"""Our listening ports. They speak first, and drop a caller that does not answer with a greeting."""
+
+import asyncio
+import socket
+from collections.abc import Callable
+from contextlib import suppress
+
+from wslddp.peers.dial import read_greeting
+from wslddp.peers.messages import Greeting, Incompatible, Invalid, Release, encode_greeting
+from wslddp.tasks import Tasks
+
+WELCOME, REFUSAL = b"+", b"-"
+_GREET_WITHIN = 5
+_MOST_CALLERS = 256
+_LONGEST_STREAM = 10
+_BLOCK = bytes(1 << 18)
+
+
+class Listeners:
+    def __init__(
+        self,
+        greeting: Callable[[], Greeting],
+        admits: Callable[[Greeting, str], bool],
+        on_link: Callable[[Greeting, asyncio.StreamReader, asyncio.StreamWriter], None],
+        on_incompatible: Callable[[Release], None],
+    ) -> None:
+        """`admits` is given a caller's greeting and its source address."""
+        self._greeting, self._admits, self._on_link, self._on_incompatible = greeting, admits, on_link, on_incompatible
+        self._servers: dict[int, asyncio.Server] = {}
+        self._tasks = Tasks()
+        self._waiting: dict[asyncio.StreamWriter, None] = {}  # callers that have not greeted, oldest first
+
+    async def open(self, port: int, address: str = "0.0.0.0") -> int:
+        """The port, or 0 if it is taken. Port 0 lets the kernel pick."""
+        if port not in self._servers:
+            try:
+                listener = socket.create_server((address, port))  # with SO_REUSEADDR, so that torch can follow us
+            except OSError:
+                return 0
+            port = listener.getsockname()[1]
+            self._servers[port] = await asyncio.start_server(self._accept, sock=listener, limit=4096)
+        return port
+
+    def close(self, *ports: int) -> None:
+        """Stop listening on these ports, or on all. See PeerMeeting.move_link for the links that came through them."""
+        for port in ports or list(self._servers):
+            self._servers.pop(port).close()
+        if not self._servers:
+            self._tasks.cancel()
+
+    def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._waiting[writer] = None
+        if len(self._waiting) > _MOST_CALLERS:
+            oldest = next(iter(self._waiting))
+            del self._waiting[oldest]
+            oldest.transport.abort()
+        self._tasks.start(self._serve(reader, writer))
+
+    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        kept = False
+        try:
+            writer.write(encode_greeting(self._greeting()))
+            caller = await asyncio.wait_for(read_greeting(reader), _GREET_WITHIN)
+            self._waiting.pop(writer, None)
+            if not self._admits(caller, (writer.get_extra_info("peername") or [""])[0]):
+                writer.write(REFUSAL)
+            elif caller.wants == "link":
+                writer.write(WELCOME)
+                self._on_link(caller, reader, writer)
+                kept = True
+            else:
+                await asyncio.wait_for(self._stream(writer), _LONGEST_STREAM)
+        except Incompatible as error:
+            self._on_incompatible(error.release)
+        except (Invalid, EOFError, OSError, asyncio.TimeoutError):
+            pass
+        finally:
+            self._waiting.pop(writer, None)
+            if not kept:
+                writer.transport.abort()
+
+    @staticmethod
+    async def _stream(writer: asyncio.StreamWriter) -> None:
+        """Until the caller, who measures, has had enough."""
+        with suppress(OSError):
+            while not writer.is_closing():
+                writer.write(_BLOCK)
+                await writer.drain()
+                await asyncio.sleep(0)

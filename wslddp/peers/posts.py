@@ -1,0 +1,131 @@
+"""What every PC has posted. Posts are passed on, so any chain of working links gives every PC the whole picture."""
+
+import asyncio
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Literal, TypeVar
+
+import msgspec
+from msgspec.structs import replace
+
+from wslddp.peers.link import Link
+from wslddp.peers.messages import Id, Invalid, Message, Post, Text, decode
+from wslddp.tasks import Tasks
+
+T = TypeVar("T")
+_MOST_POSTS = 400
+
+
+class Farewell(Message, frozen=True):
+    why: Literal["done", "interrupted", "disagreement", "gave-up"]
+    detail: Text = ""
+
+
+class _Lost(Message, frozen=True):
+    id: Id
+    reason: Text
+
+
+class PeerLeft(Exception):
+    def __init__(self, peer: str, farewell: Farewell) -> None:
+        self.peer, self.farewell = peer, farewell
+
+
+class PostExchange:
+    def __init__(self, own_id: str) -> None:
+        self.id = own_id
+        self.links: dict[str, list[Link]] = {}
+        self.changed = asyncio.Event()
+        self._posts: dict[tuple[str, str], Post] = {}
+        self._gone: dict[str, Farewell] = {}
+        self._tasks = Tasks()
+
+    def attach(self, peer: str, link: Link) -> None:
+        """Two PCs that dial each other at once have two links. One carries the posts, and the other is a spare."""
+        self.links.setdefault(peer, []).append(link)
+        self._tasks.start(self._serve(peer, link))
+        if len(self.links[peer]) == 1:
+            self._catch_up(peer)
+
+    def _catch_up(self, peer: str) -> None:
+        for post in self._posts.values():
+            self.links[peer][0].send(msgspec.json.encode(replace(post, sent_to=(post.origin, self.id, peer))))
+
+    async def _serve(self, peer: str, link: Link) -> None:
+        reason = await link.serve(lambda message: self._take(decode(message, Post)))
+        self.links[peer].remove(link)
+        if self.links[peer]:
+            self._catch_up(peer)
+            return
+        del self.links[peer]
+        if peer not in self._gone:
+            with suppress(Invalid):
+                self.post(f"lost-{peer}", _Lost(peer, reason))
+        self._gone.setdefault(peer, Farewell("gave-up", reason))
+        self.changed.set()
+
+    def _take(self, post: Post) -> None:
+        if (post.topic, post.origin) in self._posts:
+            return
+        if len(self._posts) >= _MOST_POSTS or b"\n" in bytes(post.body):
+            raise Invalid
+        if post.topic == "farewell":
+            self._gone[post.origin] = decode(post.body, Farewell)
+        elif post.topic.startswith("lost-") and (lost := decode(post.body, _Lost)).id != self.id:
+            self._gone.setdefault(lost.id, Farewell("gave-up", lost.reason))
+        self._posts[post.topic, post.origin] = post
+        others = [peer for peer in self.links if peer not in post.sent_to]
+        message = msgspec.json.encode(replace(post, sent_to=(*post.sent_to, *others)[-16:]))
+        for peer in others:
+            self.links[peer][0].send(message)
+        self.changed.set()
+
+    def post(self, topic: str, body: Message) -> None:
+        """Once for each topic."""
+        self._take(Post(self.id, topic, (self.id,), msgspec.Raw(msgspec.json.encode(body))))
+
+    def read(self, topic: str, kind: type[T]) -> dict[str, T]:
+        """What has been posted so far, by PC. A PC whose post is not valid counts as gone."""
+        found = {}
+        for (its_topic, origin), post in self._posts.items():
+            try:
+                if its_topic == topic:
+                    found[origin] = decode(post.body, kind)
+            except Invalid:
+                self._gone[origin] = Farewell("gave-up", "it sent something that is not wslddp's protocol")
+        return found
+
+    def farewell_of(self, peer: str) -> Farewell | None:
+        return self._gone.get(peer)
+
+    async def wait(self, condition: Callable[[], object], seconds: float | None) -> bool:
+        async def until() -> None:
+            while not condition():
+                self.changed.clear()
+                await self.changed.wait()
+
+        with suppress(asyncio.TimeoutError):
+            await asyncio.wait_for(until(), seconds)
+        return bool(condition())
+
+    async def gather(self, topic: str, kind: type[T], members: Iterable[str], seconds: float = 60) -> dict[str, T]:
+        """Everyone's post, in the order of `members`. Raises PeerLeft for one that will not come."""
+        wanted = list(members)
+
+        def missing() -> list[str]:
+            return [member for member in wanted if (topic, member) not in self._posts]
+
+        await self.wait(lambda: not missing() or self._gone.keys() & missing(), seconds)
+        found = self.read(topic, kind)
+        if absent := [member for member in wanted if member not in found]:
+            first = next((member for member in self._gone if member in absent), absent[0])
+            raise PeerLeft(first, self._gone.get(first) or Farewell("gave-up", f"it said nothing for {seconds:g} s"))
+        return {member: found[member] for member in wanted}
+
+    async def leave(self, farewell: Farewell) -> None:
+        with suppress(Invalid):
+            self.post("farewell", farewell)
+        flushed = asyncio.gather(*(links[0].flushed.wait() for links in self.links.values()))
+        with suppress(asyncio.TimeoutError):
+            await asyncio.wait_for(flushed, 2)
+        self._tasks.cancel()

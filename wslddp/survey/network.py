@@ -1,0 +1,220 @@
+"""One PC's part in a survey: listen, test the peers, judge itself, and exchange the findings."""
+
+import asyncio
+import os
+import socket
+import time
+from collections.abc import Callable, Mapping
+from typing import Literal
+
+from wslddp.findings import Finding, finding
+from wslddp.host import hardware, interfaces, port_owners, ray
+from wslddp.host.interfaces import GLOO, NCCL
+from wslddp.network import Adapter, is_address, is_loopback
+from wslddp.peers.meeting import PeerMeeting
+from wslddp.survey import messages
+from wslddp.survey.measurements import Checks, Measurements, MetPeer
+from wslddp.survey.messages import Endpoints, ProbeReport, Reachability, Verdict
+from wslddp.survey.own_ports import OwnPorts
+from wslddp.survey.prober import Prober
+from wslddp.survey.result import SurveyResult
+from wslddp.survey.this_pc import ThisPc, plain_name
+from wslddp.tasks import in_thread
+from wslddp.windows import power
+
+_ASK_WINDOWS_AFTER = 1  # seconds without meeting
+_VERDICT_WITHIN = 300  # a peer may be asking its user for a password
+
+
+class NetworkSurvey:
+    def __init__(
+        self,
+        host: ThisPc,
+        command: Literal["verify", "run"],
+        checks: Checks,
+        typed_ports: tuple[int, ...],
+        launcher: str = "",
+    ) -> None:
+        """A survey for `run` is briefer, and leaves out names and the user's choice of interface: run needs neither."""
+        self.host, self.checks, self.typed_ports = host, checks, typed_ports
+        self._for_run = command == "run"
+        self._for_ray = not self._for_run and (launcher or host.state.settings.launcher) == "ray"
+        self._uses_names = not self._for_run and host.pc is not None
+        self.meeting = PeerMeeting(host, command, host.peers)
+        self.own_ports = OwnPorts(self.meeting.listeners, host.state, typed_ports)
+        self._prober = Prober(self.meeting, host, briefly=self._for_run)
+        self._gpus: asyncio.Future[list[int]] | None = None
+
+    async def meet(
+        self, seconds: float, quick: bool, on_tick: Callable[[float], None], peer_ports: tuple[int, ...] = ()
+    ) -> None:
+        """Wait until every peer has come. `peer_ports` are where they listen, if not on the same ports as we do."""
+        host = self.host
+        if not host.knows_its_address:
+            host.examine()
+
+        def tick(waited: float) -> None:
+            if waited > _ASK_WINDOWS_AFTER:
+                host.examine()
+            on_tick(waited)
+
+        self._gpus = in_thread(lambda: hardware.visible_gpus(os.environ))
+        host.resolver.ask_own_name()
+        await self.own_ports.open_rendezvous()
+        await self.meeting.meet(peer_ports or self.own_ports.for_meeting, seconds, quick, tick)
+
+    def label(self, member: str) -> str:
+        """Name a PC for the user: by its name, with its address if another PC has that name too."""
+        meeting, name = self.meeting, self.meeting.name_of(member)
+        twins = [other for other in meeting.members if meeting.name_of(other) == name]
+        addresses = meeting.members[member].greeting.addresses if len(twins) > 1 and self.host.pc else ()
+        return f"{name} ({addresses[0]})" if addresses else name
+
+    def lan(self) -> Adapter | None:
+        """The adapter that the peers reach this PC by, as far as is known yet."""
+        known = [address for member in self.meeting.others for address in self._prober.known_addresses(member)]
+        return self.host.lan(known or [address for peer in self.host.peers for address in self.host.locate(peer)])
+
+    def interface(self) -> str:
+        """The interface that has the LAN address. Behind NAT there is none until setup adds it."""
+        lan = self.lan()
+        return interfaces.interface_with(self.host.interfaces, lan.address) if lan else ""
+
+    def measure(self, others: tuple[MetPeer, ...] = ()) -> Measurements:
+        """Put together all that is known about this PC now."""
+        host, resolver, interface = self.host, self.host.resolver, self.interface()
+        env = dict(os.environ)
+        if self._for_run and interface:
+            env |= {GLOO: interface, NCCL: f"={interface}"}
+        names = [host.state.name]
+        for other in others:
+            names += [other.typed.name, other.endpoints.full_name, other.calls_us]
+        return Measurements(
+            label=self.label(self.meeting.id) if self.meeting.members else host.name,
+            name=host.name,
+            state=host.state,
+            lan=self.lan(),
+            interface=interface,
+            gloo=interfaces.gloo_advert(host.interfaces, env, resolver.addresses(socket.gethostname())),
+            nccl=interfaces.nccl_advert(host.interfaces, *interfaces.nccl_setting(env)),
+            ports=self.own_ports.judged,
+            peers=tuple(host.peers),
+            others=others,
+            port_owners=self.own_ports.owners(),
+            range_owner=port_owners.range_owner(host.state.linux.port_range),
+            lookups={name: resolver.addresses(name) for name in names},
+            dns_silent=resolver.silent,
+            uses_names=self._uses_names,
+            gpu=bool(self._gpus and self._gpus.done() and self._gpus.result()),
+            behind_nat=host.behind_nat,
+            container=host.container,
+            setup_findings=tuple(host.findings),
+            intact=host.intact,
+            for_ray=self._for_ray,
+            ray_token=ray.token_proof(self.meeting.members) if self._for_ray else "",
+        )
+
+    async def _open_endpoints(self) -> Endpoints:
+        """Listen on everything that the peers are to test, and say where that is."""
+        host, linux = self.host, self.host.state.linux
+        host.resolver.ask_own_name()
+        if not self._for_run:
+            await host.resolver.settle()
+        await self.own_ports.open_rendezvous()
+        # As gloo does, on the advertised address: behind NAT, only that shows whether DNAT leads there.
+        await self.own_ports.open_samples(linux.port_range, (host.behind_nat and linux.own_address) or "0.0.0.0")
+        here = self.measure()
+        address = here.lan.address if here.lan else None
+        adverts = {each.address for each in (here.gloo, here.nccl) if is_address(each.address)} - {address}
+        ipv6 = [each for addresses in host.interfaces.values() for each in addresses if ":" in each and each != "::1"]
+        return Endpoints(
+            full_name=plain_name(host.resolver.own_full_name),
+            address=address,
+            ports=self.own_ports.listening,
+            samples=tuple(self.own_ports.samples),
+            adverts=() if host.behind_nat else tuple(sorted(each for each in adverts if not is_loopback(each))),
+            ipv6=() if host.behind_nat else tuple(ipv6[:8]),
+            speed=here.lan.speed if here.lan else 0,
+            ray_ports=await self.own_ports.open_rays() if self._for_ray else (),
+            ray_token=here.ray_token,
+            behind_nat=host.behind_nat,
+        )
+
+    def _met_peer(self, member: str, result: SurveyResult) -> MetPeer:
+        meeting, endpoints = self.meeting, result.endpoints[member]
+        claimed = meeting.members[member].greeting.addresses
+        return MetPeer(
+            name=meeting.name_of(member),
+            typed=meeting.search_for(member).peer,
+            calls_us=meeting.rosters[member].calls[meeting.id],
+            addresses=(*claimed, *self._prober.known_addresses(member), endpoints.address or ""),
+            endpoints=endpoints,
+            inbound=result.calls[member].get(meeting.id, Reachability(None, {})),
+            outbound=result.calls[meeting.id][member],
+        )
+
+    def _judge(self, result: SurveyResult) -> list[Finding]:
+        others = tuple(self._met_peer(member, result) for member in result.endpoints if member != self.meeting.id)
+        return self.checks.judge(self.measure(others))
+
+    async def _look_names_up(self, endpoints: Mapping[str, Endpoints]) -> None:
+        """Look up every name that a job could, and our callers' addresses, as a store would."""
+        meeting, host = self.meeting, self.host
+        if not self._uses_names:
+            return
+        names, callers = [peer.name for peer in host.peers], []
+        for member in meeting.others:
+            names += [endpoints[member].full_name, meeting.rosters[member].calls[meeting.id]]
+            callers += [link.remote_address for link in meeting.posts.links.get(member, ())]  # the gateway, behind NAT
+        host.resolver.ask([name for name in names if name and not is_address(name)], callers)
+        await host.resolver.settle()
+
+    async def _test_each_other(self, number: int) -> SurveyResult:
+        """Post where we listen, call where the others do, and gather what came of everyone's calls."""
+        meeting, posts = self.meeting, self.meeting.posts
+        posts.post(f"endpoints-{number}", await self._open_endpoints())
+        endpoints = await posts.gather(f"endpoints-{number}", Endpoints, meeting.members, _VERDICT_WITHIN)
+        lookups = asyncio.ensure_future(self._look_names_up(endpoints))
+        own_calls = await self._prober.probe(endpoints)
+        await self._prober.move_links(endpoints, own_calls, self.own_ports.for_meeting)  # while every PC still listens
+        posts.post(f"calls-{number}", own_calls)
+        reports = await posts.gather(f"calls-{number}", ProbeReport, meeting.members)
+        await lookups
+        ranked = sorted(endpoints.items(), key=lambda item: (item[1].address is None, item[1].address or ""))
+        return SurveyResult(meeting.id, dict(ranked), {member: report.of for member, report in reports.items()})
+
+    async def _round(self, number: int, remarks: "asyncio.Future[list[Finding]]") -> tuple[SurveyResult, bool]:
+        """Test and judge once. Also gives whether a PC has mended something meanwhile."""
+        meeting, host = self.meeting, self.host
+        if not host.knows_its_address:
+            await host.examine()
+        examined = host.examining and host.examine().done()
+        result = await self._test_each_other(number)
+        if self._gpus:
+            await self._gpus
+        own = self._judge(result)
+        failures = any(each.failures for each in result.calls[meeting.id].values())
+        if not examined and (own or failures or host.examining):
+            await host.examine()
+            own = self._judge(result)
+        own += await remarks
+        meeting.posts.post(f"verdict-{number}", Verdict(messages.for_posting(own), host.refreshed and not examined))
+        verdicts = await meeting.posts.gather(f"verdict-{number}", Verdict, result.endpoints, _VERDICT_WITHIN)
+        for member, verdict in verdicts.items():
+            theirs = (messages.finding_from(posted, self.label(member)) for posted in verdict.findings)
+            result.findings[member] = own if member == meeting.id else [item for item in theirs if item]
+        return result, any(verdict.again for verdict in verdicts.values())
+
+    def _remarks(self) -> list[Finding]:
+        windows = self.host.pc and self.host.pc.windows
+        seconds = power.sleep_seconds(windows) if windows else 0
+        return [finding("windows-sleeps", self.host.name, minutes=round(seconds / 60))] if seconds else []
+
+    async def run(self) -> SurveyResult:
+        """Survey the PCs, once they have met. If one mends its drift when a test fails, all test once more."""
+        started, remarks = time.monotonic(), in_thread(self._remarks)
+        result, again = await self._round(1, remarks)
+        if again:
+            result, _ = await self._round(2, remarks)
+        result.seconds = time.monotonic() - started
+        return result

@@ -1,0 +1,98 @@
+"""Test every peer from this PC: where to dial it, which ports, and for how long."""
+
+import asyncio
+from collections.abc import Mapping
+
+from msgspec.structs import replace
+
+from wslddp.peers.meeting import PeerMeeting
+from wslddp.survey import probes
+from wslddp.survey.messages import Endpoints, ProbeReport, Reachability, Transfer
+from wslddp.survey.this_pc import ThisPc
+
+
+class Prober:
+    def __init__(self, meeting: PeerMeeting, host: ThisPc, *, briefly: bool) -> None:
+        """`briefly` tests that a transfer works, and not how fast it is."""
+        self._meeting, self._host, self._briefly = meeting, host, briefly
+
+    def known_addresses(self, member: str) -> list[str]:
+        """List where a PC has greeted us, and where it has called from. Behind NAT the latter is only the gateway."""
+        search = self._meeting.search_for(member)
+        links = [] if self._host.behind_nat else self._meeting.posts.links.get(member, [])
+        dialled = [address for (address, _), outcome in search.outcomes.items() if outcome == "ok"]
+        return list(dict.fromkeys([*dialled, *(link.remote_address for link in links if link.remote_address)]))
+
+    def _round_trip(self, member: str) -> float:
+        """The quickest round trip to a PC so far, in seconds; 0 if there has been none."""
+        measured = [link.round_trip for link in self._meeting.posts.links.get(member, ()) if link.round_trip < 9]
+        return min(measured, default=0)
+
+    def _is_on_link(self, address: str) -> bool:
+        return not self._host.is_own(address) and any(each.on_link(address) for each in self._host.lan_adapters)
+
+    async def _reaches(self, member: str, address: str, ports: tuple[int, ...]) -> bool:
+        """Test an address that we have only on the peer's word: on one port, and only if it is on our subnet."""
+        if not self._is_on_link(address):
+            return False
+        return "ok" in (await probes.knock(address, ports[:1], member, self._round_trip(member))).values()
+
+    async def _call(self, member: str, endpoints: Endpoints) -> Reachability:
+        """Dial a PC's rendezvous ports, our share of its samples, and the addresses that it would advertise."""
+        known = self.known_addresses(member)
+        named = [*known, *self._host.locate(self._meeting.search_for(member).peer)]
+        address, ports = endpoints.address, (*endpoints.ports, *endpoints.ray_ports)
+        # Each PC takes a share of the samples, so that a PC gets as many calls from seven peers as from one.
+        callers = [other for other in self._meeting.members if other != member]
+        samples = endpoints.samples[callers.index(self._meeting.id) :: len(callers)]
+        if address not in named and not (address and await self._reaches(member, address, (*ports, *samples))):
+            if not known and address and self._is_on_link(address):
+                ports, samples = ports[:1], ()  # it called us, and this is all that we have to call it back at
+            else:
+                address = next(iter(named), None)
+        if address is None:
+            return Reachability(None, {})
+        results, answered = await asyncio.gather(
+            probes.knock(address, (*ports, *samples), member, self._round_trip(member)),
+            asyncio.gather(*(self._reaches(member, advert, samples) for advert in endpoints.adverts)),
+        )
+        reached = tuple(advert for advert, ok in zip(endpoints.adverts, answered, strict=True) if ok or advert in known)
+        return Reachability(address, {port: each for port, each in results.items() if each != "ok"}, samples, reached)
+
+    async def _download(self, member: str, calls: Reachability, endpoints: Mapping[str, Endpoints]) -> Transfer | None:
+        """Receive a large transfer from a PC. None if none of its ports works."""
+        working = [port for port in (*calls.samples, *endpoints[member].ports) if port not in calls.failures]
+        if not (working and calls.address):
+            return None
+        share, round_trip = len(endpoints) - 1, self._round_trip(member)
+        seconds, least = (0.01, 1 << 18) if self._briefly else (max(0.3 / share, 8 * round_trip), (4 << 20) // share)
+        request = self._meeting.stream_request()
+        transfer = await probes.fetch(calls.address, working[0], request, seconds, least, round_trip)
+        speeds = endpoints[member].speed, endpoints[self._meeting.id].speed
+        if transfer and not self._briefly and transfer.is_slow(*speeds):  # or we were busy just then
+            again = await probes.fetch(calls.address, working[0], request, 0.6, 0, round_trip)
+            return again if again and again.rate > transfer.rate else transfer
+        return transfer
+
+    async def probe(self, endpoints: Mapping[str, Endpoints]) -> ProbeReport:
+        """Dial every peer at once, and then download from one after the other."""
+        # Starting after ourselves, so that at any time each PC sends to one and receives from one.
+        members = list(self._meeting.members)
+        own_place = members.index(self._meeting.id)
+        order = members[own_place + 1 :] + members[:own_place]
+        dialled = await asyncio.gather(*(self._call(member, endpoints[member]) for member in order))
+        found = {}
+        for member, calls in zip(order, dialled, strict=True):
+            found[member] = replace(calls, transfer=await self._download(member, calls, endpoints))
+        return ProbeReport(found)
+
+    async def move_links(
+        self, endpoints: Mapping[str, Endpoints], report: ProbeReport, own_ports: tuple[int, ...]
+    ) -> None:
+        """Take our links off the rendezvous ports, to each peer whose kernel-chosen ports we have reached."""
+        moves = []
+        for member, calls in report.of.items():
+            if calls.address and calls.working_samples:
+                fixed = {*own_ports, *endpoints[member].ports}
+                moves.append(self._meeting.move_link(member, calls.address, calls.working_samples[0], fixed))
+        await asyncio.gather(*moves)
