@@ -2,14 +2,14 @@
 
 import codecs
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from ipaddress import IPv4Address
 from typing import Any
 
 import msgspec
 
 from wslddp.findings import Problem
-from wslddp.ports import HIGHEST, LOWEST
+from wslddp.ports import HIGHEST, LOWEST, RAY_PORTS
 from wslddp.text import listed
 
 FORMAT = 1
@@ -63,6 +63,11 @@ class Settings(msgspec.Struct, frozen=True):
     allow_subnet: bool = False
     launcher: str = "torchrun"  # only Ray needs more than torchrun does
     remotes: tuple[Remote, ...] = ()
+
+    @property
+    def launcher_ports(self) -> Sequence[int]:
+        """The ports that the launcher needs, beyond those for rendezvous."""
+        return RAY_PORTS if self.launcher == "ray" else ()
 
 
 def short_name(name: str) -> str:

@@ -101,7 +101,7 @@ def _rendezvous(here: Measurements) -> Iterator[Finding]:
         if port in here.port_owners or (code and _windows_owner(here, port)):
             holder = here.port_owners.get(port) or _windows_owner(here, port) or "another program"
             yield here.finding("port-in-use", severity=severity, port=port, holder=holder)
-        elif code and here.state.live_mode == "mirrored" and port in here.state.ignored_ports:
+        elif code and here.state.shares_ports_with_windows and port in here.state.ignored_ports:
             yield here.finding("port-ignored", severity=severity, ports=f"port {port}")
         elif code:
             groups.setdefault(code, []).append(port)

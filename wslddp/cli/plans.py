@@ -4,13 +4,11 @@ from collections.abc import Iterable
 
 from wslddp.cli.screen import Screen
 from wslddp.findings import Finding, Problem
-from wslddp.setup import apply
+from wslddp.setup import apply, modes
 from wslddp.setup.change import Change
 from wslddp.setup.plan import Plan
 from wslddp.setup.state import State
 from wslddp.transport.pc import Pc
-
-_MODES = {"nat": "NAT", "mirrored": "mirrored", "linux": "Linux"}
 
 
 def rows(changes: Iterable[Change], done: Iterable[Change] = ()) -> list[dict[str, object]]:
@@ -46,7 +44,7 @@ def show_target(screen: Screen, state: State, plan: Plan, remote: bool = False) 
             "PC" if remote else "This PC",
             f"{state.name}, {plan.lan.address} on {plan.lan.name}" if plan.lan else state.name,
         ),
-        ("Mode", f"{_MODES[target.mode]}, because {plan.reason}"),
+        ("Mode", f"{modes.named(target.mode).title}, because {plan.reason}"),
         ("Peers", peers or "none named"),
         ("Ports", f"{', '.join(map(str, target.ports))} for rendezvous{pinned}"),
     ):

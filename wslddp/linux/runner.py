@@ -7,7 +7,7 @@ from itertools import groupby
 
 from wslddp.findings import Problem
 from wslddp.linux import script
-from wslddp.setup.change import LinuxAction, RemoveFolders, RunHook, WriteFile
+from wslddp.linux.actions import LinuxAction, RemoveFolders, RunHook, WriteFile
 from wslddp.transport import Transport
 
 # Contents travel as base64 and paths quoted, so no text of the user's becomes code. '-' stands for no file.

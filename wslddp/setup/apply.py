@@ -9,8 +9,9 @@ from dataclasses import dataclass, replace
 from wslddp.findings import Finding, Problem, finding
 from wslddp.linux import facts as linux_facts
 from wslddp.linux import runner
+from wslddp.linux.actions import RunHook
 from wslddp.setup import plan as plans
-from wslddp.setup.change import Change, RunHook, WindowsOp
+from wslddp.setup.change import Change, WindowsOp
 from wslddp.setup.plan import Plan
 from wslddp.setup.state import State, observe_rest
 from wslddp.transport import SHELL, WHILE_ATTENDED, log

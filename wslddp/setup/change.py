@@ -4,6 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+from wslddp.linux.actions import LinuxAction
+
+# How a difference is mended: 'drift' by refresh too, 'setup' only by setup. A 'record' is our own bookkeeping.
+ChangeKind = Literal["setup", "drift", "record"]
+
 
 @dataclass(frozen=True)
 class WindowsOp:
@@ -18,40 +23,13 @@ class WindowsOp:
 
 
 @dataclass(frozen=True)
-class WriteFile:
-    """Replace a Linux file, or delete it where `content` is None, provided that it still is `expected`."""
-
-    path: str
-    content: bytes | None
-    expected: bytes | None
-    root: bool = True
-
-
-@dataclass(frozen=True)
-class RemoveFolders:
-    """As root they are ours and go whole. The user's go only if they are empty."""
-
-    paths: tuple[str, ...]
-    root: bool = True
-
-
-@dataclass(frozen=True)
-class RunHook:
-    arguments: tuple[str, ...]
-    root: bool = True
-
-
-LinuxAction = WriteFile | RemoveFolders | RunHook
-
-
-@dataclass(frozen=True)
 class Change:
-    """`kind` says how a difference is mended: 'drift' by refresh, 'setup' only by setup; 'record' is bookkeeping."""
+    """One difference between a PC's state and the wanted one. `what` names the thing that changes, for the JSON."""
 
     what: str
     summary: str
     action: WindowsOp | LinuxAction
-    kind: Literal["setup", "drift", "record"] = "setup"
+    kind: ChangeKind = "setup"
 
     @property
     def side(self) -> str:
@@ -60,3 +38,15 @@ class Change:
     @property
     def elevated(self) -> bool:
         return isinstance(self.action, WindowsOp) and self.action.elevated
+
+
+def on_windows(what: str, summary: str, op: str, kind: ChangeKind = "setup", /, **fields: object) -> Change:
+    """Make a change that the PowerShell module carries out."""
+    return Change(what, summary, WindowsOp(op, fields), kind)
+
+
+def user_file(name: str, summary: str, content: bytes | None, expected: bytes | None = None) -> Change:
+    """Make a change that writes a file in the Windows user's profile, or deletes it where `content` is None."""
+    what = "guest-address" if name == "address" else name
+    kind: ChangeKind = "setup" if name == "wslconfig" else "record"
+    return on_windows(what, summary, "write-file", kind, name=name, content=content, expected=expected)

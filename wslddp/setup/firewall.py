@@ -6,15 +6,15 @@ from ipaddress import IPv4Network
 from wslddp.findings import Finding, finding
 from wslddp.network import Adapter
 from wslddp.ports import expand, spans
-from wslddp.setup import portmap
 from wslddp.setup.journal import Target
+from wslddp.setup.mode import Mode
 from wslddp.setup.state import State
 from wslddp.text import counted, listed
 from wslddp.windows.facts import Rule, WindowsFacts
 
 
 def linux_command(firewall: str, remotes: tuple[str, ...]) -> str:
-    """Kernel-chosen ports are half of all ports, so this admits the peers on TCP as a whole."""
+    """Write the command that admits the peers on all of TCP. Kernel-chosen ports are half of all ports anyway."""
     if firewall == "ufw":
         return " && ".join(f"sudo ufw allow proto tcp from {remote}" for remote in remotes)
     rules = [
@@ -24,7 +24,7 @@ def linux_command(firewall: str, remotes: tuple[str, ...]) -> str:
 
 
 def _disable_command(rule: Rule) -> str:
-    """PowerShell ends a quoted string at typographic quotes too, and reads wildcards in the name."""
+    """Write the command to disable a rule. PowerShell ends strings at typographic quotes too, and has wildcards."""
     escaped = "".join(
         char * 2 if char in "'\u2018\u2019\u201a\u201b" else f"`{char}" if char in "*?[]`" else char
         for char in rule.name
@@ -32,30 +32,23 @@ def _disable_command(rule: Rule) -> str:
     return f"Disable-NetFirewall{'HyperV' if rule.kind == 'hyperv' else ''}Rule -DisplayName '{escaped}'"
 
 
-def _firewalls_in_force(state: State, target: Target) -> tuple[str, ...]:
-    """The kinds of rule that apply to a job's ports."""
-    if target.mode == "nat":
-        return ("host",)
-    policies = state.windows.vm_policies if state.windows else ()
-    return ("hyperv", "host") if all(policy.host_rules for policy in policies or ()) else ("hyperv",)
-
-
-def _unread(windows: WindowsFacts, target: Target) -> list[str]:
+def _unread(windows: WindowsFacts, mode: Mode) -> list[str]:
     """The parts of the firewall that Windows has not shown us."""
     parts = {
         "our own rule": windows.own_rules,
         "other rules": windows.other_rules,
         "the profiles": windows.policies,
-        "the Hyper-V firewall's settings": windows.vm_policies if target.mode == "mirrored" else (),
+        "the Hyper-V firewall's settings": windows.vm_policies if "hyperv" in mode.firewalls_in_force(windows) else (),
         "other firewall products": () if windows.server else windows.other_firewalls,  # Server keeps no such list
     }
     return [name for name, value in parts.items() if value is None]
 
 
-def _rule_findings(state: State, target: Target, lan: Adapter, rules: tuple[Rule, ...]) -> Iterator[Finding]:
-    ours, admitted = portmap.job_ports(state, target), [IPv4Network(remote) for remote in target.admitted]
-    for rule in rules:
-        if not rule.applies_to(lan.profile) or rule.kind not in _firewalls_in_force(state, target):
+def _rule_findings(state: State, windows: WindowsFacts, target: Target, lan: Adapter, mode: Mode) -> Iterator[Finding]:
+    """Find other rules that block a peer, or that admit more PCs to our ports than the peers."""
+    ours, admitted = mode.job_ports(state, target), [IPv4Network(remote) for remote in target.admitted]
+    for rule in windows.other_rules or ():
+        if not rule.applies_to(lan.profile) or rule.kind not in mode.firewalls_in_force(windows):
             continue
         remote = rule.networks(lan.subnet)
         if rule.action == "Block":
@@ -68,14 +61,15 @@ def _rule_findings(state: State, target: Target, lan: Adapter, rules: tuple[Rule
             yield finding(code, state.name, rule=rule.name, ports=ports, command=_disable_command(rule))
 
 
-def review(state: State, target: Target, lan: Adapter) -> Iterator[Finding]:
+def review(state: State, target: Target, lan: Adapter, mode: Mode) -> Iterator[Finding]:
+    """List what the user has to know about the PC's firewalls."""
     windows, pc = state.windows, state.name
     if windows is None:
         if product := state.linux.firewall:
             yield finding("linux-firewall", pc, product=product, command=linux_command(product, target.admitted))
         return
-    wanted = {"ports": counted("port", portmap.open_ports(state, target)), "remote": listed(target.admitted)}
-    if unread := _unread(windows, target):
+    wanted = {"ports": counted("port", mode.open_ports(state, target)), "remote": listed(target.admitted)}
+    if unread := _unread(windows, mode):
         yield finding("firewall-unread", pc, parts=listed(unread))
     for product in windows.other_firewalls or ():
         yield finding("other-firewall", pc, product=product, ports=wanted["ports"], remote=wanted["remote"])
@@ -90,6 +84,7 @@ def review(state: State, target: Target, lan: Adapter) -> Iterator[Finding]:
             yield finding("firewall-blocks-all", pc, profile=lan.profile)
         if not policy.local_rules:
             yield finding("firewall-policy", pc, profile=lan.profile, ports=wanted["ports"], remote=wanted["remote"])
-    if target.mode == "mirrored" and not all(policy.filters for policy in windows.vm_policies or ()):
+    filters = all(policy.filters for policy in windows.vm_policies or ())
+    if "hyperv" in mode.firewalls_in_force(windows) and not filters:
         yield finding("hyperv-firewall-open", pc)
-    yield from _rule_findings(state, target, lan, windows.other_rules or ())
+    yield from _rule_findings(state, windows, target, lan, mode)

@@ -59,6 +59,11 @@ class Target(Record, frozen=True):
     range: str = ""  # the pinned block, in NAT mode
 
     @property
+    def fixed_ports(self) -> frozenset[int]:
+        """The ports that a job chooses itself, and not the kernel."""
+        return frozenset([*self.ports, *self.settings.launcher_ports])
+
+    @property
     def admitted(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(peer.address for peer in self.peers)) or (self.network.subnet,)
 

@@ -19,62 +19,50 @@ from wslddp.linux import (
     script,
     wslconf,
 )
+from wslddp.linux.actions import RemoveFolders, RunHook, WriteFile
 from wslddp.network import Adapter
-from wslddp.setup import journal, portmap
-from wslddp.setup.change import Change, RemoveFolders, RunHook, WriteFile
+from wslddp.setup import journal
+from wslddp.setup.change import Change
 from wslddp.setup.journal import LinuxJournal, Target
+from wslddp.setup.mode import Mode
 from wslddp.setup.state import State
 from wslddp.text import listed
 
-_TIME_WAIT_CAP = 256
 _NCCL_MARK = b"# wslddp begin"
 _HALF_WRITTEN = tuple(f"{path}.wslddp-new" for path in (WSL_CONF, "/etc/hosts", "/etc/nccl.conf"))  # after a kill
 
 
-def _boot_conf(state: State, target: Target) -> bytes:
+def _boot_conf(state: State, target: Target, mode: Mode) -> bytes:
     rows = [("format", str(journal.FORMAT)), ("mode", target.mode), ("subnet", target.network.subnet)]
     rows += [("alias", name) for name in _own_names(state)[1:]]
     rows += [("peer", f"{peer.address} {peer.name}") for peer in target.peers if peer.name]
-    if target.mode == "nat" and state.windows:
-        paths = state.windows.paths
-        rows += [("range", target.range), ("open", ", ".join(portmap.open_ports(state, target)))]
-        rows += [("address-file", paths.address), ("status-file", f"{paths.folder}\\status.txt")]
-        rows += [("schtasks", paths.schtasks), ("admitted", " ".join(target.admitted))]
+    rows += mode.boot_settings(state, target)
     lines = ["# Data for boot.sh. `wslddp setup` rewrites this file.", *(f"{key} {value}" for key, value in rows)]
     return "".join(f"{line}\n" for line in lines).encode()
 
 
 def _own_names(state: State) -> list[str]:
-    """A Windows name with letters beyond ASCII cannot stand in /etc/hosts."""
+    """List the PC's names. A Windows name with letters beyond ASCII cannot stand in /etc/hosts."""
     return [state.name, *(name for name in state.names[1:] if settings_file.is_host_name(name))]
 
 
-def _live_differences(state: State, target: Target, lan: Adapter) -> Iterator[tuple[str, str]]:
-    """What the hook's `apply` would change."""
-    linux = state.linux
-    if target.mode == "nat":
-        if (linux.port_range, linux.time_wait_cap) != (target.range, _TIME_WAIT_CAP):
-            yield "port-range", f"Make the kernel choose ports in {target.range}, and cap TIME_WAIT sockets"
-        if linux.own_address != lan.address:
-            yield "address", f"Put {lan.address} on the interface {OWN_INTERFACE}, for gloo and NCCL to advertise"
-        if linux.applied != f"{lan.address} {', '.join(portmap.open_ports(state, target))}":
-            yield "nft-table", f"Steer forwarded ports to {lan.address}, and hold early callers (nft table 'wslddp')"
-    elif linux.own_address is not None:
-        yield "address", f"Remove {OWN_INTERFACE}, our nft table and the pinned port range"
-    names = dict.fromkeys(_own_names(state), lan.address) | {
-        peer.name: peer.address for peer in target.peers if peer.name
-    }
-    if not hosts.maps_exactly(linux.files.get("hosts"), names):
-        yield "hosts", f"Map {listed(f'{name} to {address}' for name, address in names.items())} in /etc/hosts"
-    holders = [adapter.name for adapter in linux.adapters if adapter.address == lan.address]
-    interface = OWN_INTERFACE if target.mode == "nat" else next(iter(holders), "the LAN interface")
-    first = linux.files.get("nccl", b"").split(b"\n")[:2]
+def _names_and_nccl(state: State, target: Target, lan: Adapter, mode: Mode) -> Iterator[Change]:
+    """List what the hook has to change in /etc/hosts and /etc/nccl.conf."""
+    files, run_hook = state.linux.files, RunHook(("apply", lan.address))
+    names = dict.fromkeys(_own_names(state), lan.address)
+    names |= {peer.name: peer.address for peer in target.peers if peer.name}
+    if not hosts.maps_exactly(files.get("hosts"), names):
+        summary = f"Map {listed(f'{name} to {address}' for name, address in names.items())} in /etc/hosts"
+        yield Change("hosts", summary, run_hook, "drift")
+    interface = mode.advertised_interface(state, lan)
+    first = files.get("nccl", b"").split(b"\n")[:2]
     if not first[0].startswith(_NCCL_MARK) or first[-1] != f"NCCL_SOCKET_IFNAME=={interface}".encode():
-        extra = "" if target.mode == "linux" else ", with the settings that it needs in WSL"
-        yield "nccl", f"Point NCCL at {interface} in /etc/nccl.conf{extra}"
+        extra = ", with the settings that it needs in WSL" if state.linux.wsl else ""
+        yield Change("nccl", f"Point NCCL at {interface} in /etc/nccl.conf{extra}", run_hook, "drift")
 
 
 def stop_hook(state: State) -> Iterator[Change]:
+    """List the changes that take back what the hook has done."""
     linux, stop = state.linux, RunHook(("stop",))
     if linux.own_address is not None or linux.applied:
         yield Change("address", f"Remove {OWN_INTERFACE} and our nft table, and unpin the port range", stop, "drift")
@@ -88,19 +76,23 @@ def _keep(data: bytes) -> bytes:
     return data
 
 
-def to_target(state: State, target: Target, lan: Adapter) -> Iterator[Change]:
+def _wsl_conf_with_hook(state: State) -> bytes | None:
+    current = state.linux.files.get("wsl_conf")
+    if not state.linux.wsl or wslconf.has_hook(current or b""):
+        return current
+    try:
+        return wslconf.with_hook(current or b"")
+    except ValueError as error:
+        raise Problem("config-unsafe", path=WSL_CONF, reason=error) from None
+
+
+def _records(state: State, target: Target, wsl_conf: bytes | None) -> Iterator[Change]:
+    """Write the journal and then the settings. The journal has the originals of wsl.conf and the settings."""
     linux, files = state.linux, state.linux.files
     record = replace(state.journal, target=target) if state.journal else LinuxJournal(journal.FORMAT, target)
-
-    wsl_conf = old_wsl_conf = files.get("wsl_conf")
-    if linux.wsl and not wslconf.has_hook(old_wsl_conf or b""):
-        try:
-            wsl_conf = wslconf.with_hook(old_wsl_conf or b"")
-        except ValueError as error:
-            raise Problem("config-unsafe", path=WSL_CONF, reason=error) from None
-        record = replace(
-            record, wsl_conf=journal.recorded(old_wsl_conf, wsl_conf, record.wsl_conf, wslconf.without_hook)
-        )
+    if wsl_conf is not None and wsl_conf != files.get("wsl_conf"):
+        edit = journal.recorded(files.get("wsl_conf"), wsl_conf, record.wsl_conf, wslconf.without_hook)
+        record = replace(record, wsl_conf=edit)
 
     path, old_settings = linux.settings_path, files.get("settings")
     settings = settings_file.dump(target.settings, old_settings)
@@ -115,39 +107,57 @@ def to_target(state: State, target: Target, lan: Adapter) -> Iterator[Change]:
     if settings != old_settings:
         write = WriteFile(path, settings, old_settings, root=False)
         yield Change("settings", f"Save your settings in {path}", write, "record")
-    if (conf := _boot_conf(state, target)) != files.get("boot_conf"):
-        yield Change(
-            "config", f"Keep the names and ports in {BOOT_CONF}", WriteFile(BOOT_CONF, conf, files.get("boot_conf"))
-        )
-    live = state.live_mode == target.mode
-    if not live and (address := f"{lan.address}\n".encode()) != files.get("last_address"):
+
+
+def _boot_files(state: State, target: Target, lan: Adapter, mode: Mode) -> Iterator[Change]:
+    """Install the boot hook and what it works from. Native Linux keeps its files across a boot, and gets no hook."""
+    files = state.linux.files
+    if (conf := _boot_conf(state, target, mode)) != files.get("boot_conf"):
+        write = WriteFile(BOOT_CONF, conf, files.get("boot_conf"))
+        yield Change("config", f"Keep the names and ports in {BOOT_CONF}", write)
+    if not mode.is_live(state) and (address := f"{lan.address}\n".encode()) != files.get("last_address"):
         write = WriteFile(LAST_ADDRESS, address, files.get("last_address"))
         yield Change("last-address", f"Note this PC's address in {LAST_ADDRESS}", write, "record")
-    if linux.wsl and (hook := script("boot.sh")) != files.get("hook"):
+    if state.linux.wsl and (hook := script("boot.sh")) != files.get("hook"):
         summary = f"Install {HOOK}, which restores the Linux side whenever WSL starts"
         yield Change("boot-hook", summary, WriteFile(HOOK, hook, files.get("hook")))
-    keepalive = script("keepalive.py") if target.mode == "nat" else None
+    keepalive = script("keepalive.py") if mode.behind_nat else None
     if keepalive != files.get("keepalive"):
-        summary = (
-            f"Install {KEEPALIVE}, which the boot hook leaves running as root" if keepalive else f"Remove {KEEPALIVE}"
-        )
+        install = f"Install {KEEPALIVE}, which the boot hook leaves running as root"
+        summary = install if keepalive else f"Remove {KEEPALIVE}"
         yield Change("boot-hook", summary, WriteFile(KEEPALIVE, keepalive, files.get("keepalive")))
+
+
+def _keep_alive(state: State, target: Target, lan: Adapter, mode: Mode) -> Iterator[Change]:
+    """Start keepalive.py, unless it runs with the present script and settings."""
+    linux = state.linux
+    wanted = _boot_conf(state, target, mode), script("keepalive.py")
+    installed = wanted == (linux.files.get("boot_conf"), linux.files.get("keepalive"))
+    if linux.system_python and not (installed and linux.keeping_alive):
+        summary = f"Keep idle connections to {listed(target.admitted)} alive, or WSL's NAT forgets them"
+        yield Change("keep-alive", summary, RunHook(("apply", lan.address)), "drift" if installed else "setup")
+
+
+def to_target(state: State, target: Target, lan: Adapter, mode: Mode) -> Iterator[Change]:
+    """List the changes that bring Linux to the target, the journal first."""
+    old_wsl_conf, wsl_conf = state.linux.files.get("wsl_conf"), _wsl_conf_with_hook(state)
+    yield from _records(state, target, wsl_conf)
+    yield from _boot_files(state, target, lan, mode)
     if wsl_conf != old_wsl_conf:
         theirs = ", beside your own" if wslconf.read(old_wsl_conf or b"").get("boot.command") else ""
         summary = f"Make {HOOK} a boot command in {WSL_CONF}{theirs}"
         yield Change("wsl-conf", summary, WriteFile(WSL_CONF, wsl_conf, old_wsl_conf))
-    if live:
-        for what, summary in _live_differences(state, target, lan):
-            yield Change(what, summary, RunHook(("apply", lan.address)), "drift")
-        installed = (conf, keepalive) == (files.get("boot_conf"), files.get("keepalive"))
-        if keepalive and linux.system_python and not (installed and linux.keeping_alive):
-            summary = f"Keep idle connections to {listed(target.admitted)} alive, or WSL's NAT forgets them"
-            yield Change("keep-alive", summary, RunHook(("apply", lan.address)), "drift" if installed else "setup")
-    else:
+    if not mode.is_live(state):  # the hook does the rest when WSL has restarted
         yield from stop_hook(state)
+        return
+    yield from mode.kernel_changes(state, target, lan)
+    yield from _names_and_nccl(state, target, lan, mode)
+    if mode.behind_nat:
+        yield from _keep_alive(state, target, lan, mode)
 
 
 def to_original(state: State) -> Iterator[Change]:
+    """List the changes that leave Linux as it was before setup."""
     linux, record = state.linux, state.journal
     current = linux.files.get("wsl_conf")
     original = journal.reverted(current, record.wsl_conf if record else None, wslconf.without_hook)

@@ -1,7 +1,5 @@
 """The difference between a PC's state and what is wanted. Pure, so preview, apply and status cannot disagree."""
 
-import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from msgspec.structs import replace as replace_fields
@@ -9,15 +7,14 @@ from msgspec.structs import replace as replace_fields
 from wslddp.findings import Finding, Problem, finding
 from wslddp.linux import JOURNAL
 from wslddp.network import Adapter
-from wslddp.ports import spans
 from wslddp.settings import Settings
-from wslddp.setup import firewall, linux_changes, mode, portmap, windows_changes
+from wslddp.setup import firewall, linux_changes, mode_choice, modes, windows_changes
 from wslddp.setup import target as targets
 from wslddp.setup.change import Change
 from wslddp.setup.journal import Target
-from wslddp.setup.mode import ModeChoice
+from wslddp.setup.mode_choice import ModeChoice
 from wslddp.setup.state import State
-from wslddp.text import counted, listed
+from wslddp.text import listed
 
 _PACKAGES = {"ip": "iproute2", "nft": "nftables", "awk": "gawk", "cmp": "diffutils", "flock": "util-linux"}
 
@@ -33,10 +30,9 @@ class Plan:
 
 
 def programs_to_install(state: State, settings: Settings, typed_mode: bool) -> dict[str, str]:
-    """The programs that the boot hook needs and Linux lacks, with Debian's package for each."""
-    nat = mode.choose(state, settings.mode, typed=typed_mode).mode == "nat"
-    needed = {program: package for program, package in _PACKAGES.items() if program != "nft" or nat}
-    missing = {program: package for program, package in needed.items() if program not in state.linux.programs}
+    """List the programs that the boot hook needs and Linux lacks, with Debian's package for each."""
+    mode = mode_choice.choose(state, settings.mode, typed=typed_mode).mode
+    missing = {program: _PACKAGES[program] for program in mode.programs if program not in state.linux.programs}
     if not missing or state.live_mode == "none":  # with no network, going back to NAT comes first
         return {}
     if state.adapters:
@@ -47,66 +43,46 @@ def programs_to_install(state: State, settings: Settings, typed_mode: bool) -> d
     return missing
 
 
-def _side_effects(state: State, target: Target, lan: Adapter) -> Iterator[Finding]:
-    if target.mode == "nat" and state.linux.own_address is None:
-        for effect in (
-            f"All distros and Docker Desktop share one network, so all will take outgoing ports from {target.range}.",
-            f"Inside WSL, {lan.address} will mean WSL itself. Windows stays reachable at the gateway address.",
-        ):
-            yield finding("side-effect", state.name, effect=effect)
-    if target.mode == "nat" and re.search(rf"(?<![0-9.]){re.escape(lan.address)}(?![0-9])", state.linux.proxy):
-        yield finding("proxy-uses-lan-address", state.name, address=lan.address)
-    if target.mode == "mirrored" and (ignored := state.ignored_ports & portmap.fixed_ports(target)):
-        yield finding("port-ignored", state.name, ports=counted("port", spans(ignored)))
-    if state.live_mode != target.mode:
-        yield finding("restart-needed", state.name, mode=target.mode)
-
-
 def _to_target(state: State, target: Target, choice: ModeChoice) -> Plan:
-    lan = state.adapter_on(target.network)
+    mode, lan = choice.mode, state.adapter_on(target.network)
     if lan is None:
         # Under NAT the address stays on our own interface. Elsewhere it is gone, and the PC's name must let go of it.
         # A network that Windows is still identifying may be the same one.
-        stays = target.mode == "nat" or any(adapter.identifying for adapter in state.adapters)
+        stays = mode.behind_nat or any(adapter.identifying for adapter in state.adapters)
         changes = [] if stays else list(linux_changes.stop_hook(state))
         return Plan(changes, [finding("away", state.name, network=target.network)], target, reason=choice.reason)
     changes = list(windows_changes.to_target(state, state.windows, target, lan, choice)) if state.windows else []
-    changes += linux_changes.to_target(state, target, lan)
-    findings = [*firewall.review(state, target, lan), *_side_effects(state, target, lan)]
-    return Plan(changes, findings, target, lan, choice.reason, restart=state.live_mode != target.mode)
+    changes += linux_changes.to_target(state, target, lan, mode)
+    findings = [*firewall.review(state, target, lan, mode), *mode.review(state, target, lan)]
+    if not mode.is_live(state):
+        findings.append(finding("restart-needed", state.name, mode=mode.name))
+    return Plan(changes, findings, target, lan, choice.reason, restart=not mode.is_live(state))
 
 
 def for_setup(state: State, settings: Settings, *, typed_mode: bool = False) -> Plan:
-    choice = mode.choose(state, settings.mode, typed=typed_mode)
-    if settings.mode == "mirrored" and choice.mode == "nat":
+    """Plan the way to these settings."""
+    choice = mode_choice.choose(state, settings.mode, typed=typed_mode)
+    if settings.mode != choice.mode.name:  # a wish that WSL has refused is not saved
         settings = replace_fields(settings, mode="auto")
     target, findings = targets.choose(state, settings, choice.mode)
     if choice.fell_back:
         findings.append(finding("mirrored-failed", state.name, outcome=choice.fell_back))
     plan = _to_target(state, target, choice)
-    if plan.lan and target.mode == state.live_mode and "ip" in state.linux.programs:
-        _require_address(state, target, plan.lan)
+    if plan.lan and choice.mode.is_live(state) and "ip" in state.linux.programs:
+        choice.mode.require_address(state, plan.lan)
     return replace(plan, findings=findings + plan.findings + _lost_journals(state))
 
 
-def _require_address(state: State, target: Target, lan: Adapter) -> None:
-    fix = "Run `wsl.exe --shutdown` and try again."
-    if target.mode == "nat" and not state.linux.guest_address:
-        raise Problem("mode-unavailable", mode="NAT", reason="the distro has no address on eth0", fix=fix)
-    if target.mode == "mirrored" and all(adapter.address != lan.address for adapter in state.linux.adapters):
-        reason = f"WSL has not mirrored the adapter '{lan.name}' ({lan.address})"
-        raise Problem("mode-unavailable", mode="Mirrored", reason=reason, fix=f"{fix} Or use `--mode nat`.")
-
-
 def for_refresh(state: State) -> Plan:
-    """Towards what the last setup chose. It admits no one new, and opens nothing on another network."""
+    """Plan the way back to what the last setup chose. It admits no one new, and opens nothing on another network."""
     if state.journal is None:
         raise Problem("not-set-up")
     target = state.journal.target
-    if instead := mode.refusal(state, target.mode):
+    mode = modes.named(target.mode)
+    if instead := mode_choice.refusal(state, mode):
         change = f"choose the mode again, since WSL was asked for {target.mode} mode and {instead}"
         raise Problem("drift", changes=change)
-    plan = _to_target(state, target, ModeChoice(target.mode, "setup chose it"))
+    plan = _to_target(state, target, ModeChoice(mode, "setup chose it"))
     changes = [change for change in plan.changes if change.kind != "record"]
     moved = targets.moved_peers(state, target) if plan.lan else []
     return replace(
@@ -115,7 +91,7 @@ def for_refresh(state: State) -> Plan:
 
 
 def for_status(state: State) -> Plan:
-    """What setup would change. Away from home that is nothing, since setup there would be a new choice."""
+    """Plan what setup would change. On another network that is nothing, since setup there would be a new choice."""
     if state.journal is None and not for_undo(state).changes:
         raise Problem("not-set-up")
     moved = []
@@ -138,6 +114,7 @@ def _lost_journals(state: State) -> list[Finding]:
 
 
 def for_undo(state: State) -> Plan:
+    """Plan the way back to the PC as it was before setup."""
     changes = list(windows_changes.to_original(state, state.windows)) if state.windows else []
     changes += linux_changes.to_original(state)
     findings = _lost_journals(state)
@@ -149,7 +126,7 @@ def for_undo(state: State) -> Plan:
 
 
 def drift(state: State, plan: Plan, *, mended: bool = False) -> list[Finding]:
-    """A plan that is not empty, as a finding. `mended` says that refresh has already done what it can."""
+    """Report a plan that is not empty as a finding. `mended` says that refresh has already done what it can."""
     if not plan.changes:
         return []
     simple = not mended and all(change.kind == "drift" for change in plan.changes)
@@ -165,6 +142,6 @@ def after_refresh(state: State, left: Plan, failure: Finding | None) -> list[Fin
 
 
 def require_done(left: Plan) -> None:
-    """`left` is the plan for a PC that has just been changed and read again."""
+    """Check that nothing is `left` to do on a PC that has just been changed and read again."""
     if left.changes:
         raise Problem("change-failed", reason=f"this did not take effect: {left.changes[0].summary}")

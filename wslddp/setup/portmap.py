@@ -6,16 +6,12 @@ from wslddp.findings import Finding, Problem, finding
 from wslddp.network import is_loopback
 from wslddp.ports import RAY_PORTS, expand, rendezvous_ports, spans
 from wslddp.settings import Settings
-from wslddp.setup.journal import Target
+from wslddp.setup.mode import Mode
 from wslddp.setup.state import State
-from wslddp.text import listed
 from wslddp.windows.facts import Forward
 
 _BLOCK_SIZE = 1024
 _BLOCK_AREA = range(20000, 29400)
-_MIRRORED_RANGE = "32768-65535"  # WSL picks its own ports in here, anew at every start
-_KEPT_BY_WINDOWS = (1900, 2869, 3702, 5004, 5357, 5358)
-_REFUSING_DYNAMIC_PORTS = ((2, 8, 7), (2, 9, 4))  # the first and the last such release of WSL
 
 
 def leads_to_wsl(state: State, rule: Forward) -> bool:
@@ -32,13 +28,13 @@ def leads_to_wsl(state: State, rule: Forward) -> bool:
     return private and not elsewhere and rule.connect_address.startswith(("172.", "192.168."))
 
 
-def others_forwards(state: State, mode: str) -> list[Forward]:
-    """Rules that are not ours and hold a port that we could want. Under NAT, one on loopback holds none."""
+def others_forwards(state: State, mode: Mode) -> list[Forward]:
+    """List the forwards that are not ours and hold a port that we could want."""
     rules = [rule for rule in (state.windows.forwards if state.windows else ()) if rule not in state.own_forwards]
-    return [rule for rule in rules if mode == "mirrored" or not is_loopback(rule.listen_address)]
+    return [rule for rule in rules if mode.is_hindered_by(rule)]
 
 
-def _obstacles(state: State, mode: str, takeable: tuple[int, ...]) -> dict[int, str]:
+def _obstacles(state: State, mode: Mode, takeable: tuple[int, ...]) -> dict[int, str]:
     """Why each port that we cannot have is taken. Hand-made forwards to WSL on `takeable` ports are no obstacle."""
     windows = state.windows
     if windows is None:
@@ -46,32 +42,24 @@ def _obstacles(state: State, mode: str, takeable: tuple[int, ...]) -> dict[int, 
     reasons = {}
     forwarded = {rule.listen_port for rule in windows.forwards}
     for listener in windows.listeners:
-        mirror_image = state.live_mode == "mirrored" and listener.port in state.linux.listening
+        mirror_image = state.shares_ports_with_windows and listener.port in state.linux.listening
         if not (is_loopback(listener.address) or listener.port in forwarded or mirror_image):
             reasons[listener.port] = f"{listener.process or 'a Windows program'} listens on port {listener.port}"
     for span in windows.excluded:
         reasons.update(dict.fromkeys(expand([span]), f"Windows has reserved the ports {span}"))
-    if mode == "mirrored":
-        reasons.update(dict.fromkeys(_KEPT_BY_WINDOWS, "in mirrored mode, Windows never passes it on to WSL"))
-        if _REFUSING_DYNAMIC_PORTS[0] <= windows.wsl_release <= _REFUSING_DYNAMIC_PORTS[1]:
-            reason = f"this WSL lets no program listen in Windows' own range, {listed(windows.dynamic)}"
-            reasons.update(dict.fromkeys(expand(windows.dynamic), reason))
+    reasons.update(mode.unusable_ports(windows))
     for rule in others_forwards(state, mode):
         if rule.listen_port not in takeable or not leads_to_wsl(state, rule):
             reasons[rule.listen_port] = f"another portproxy rule has it ({rule})"
     return reasons
 
 
-def _launcher_ports(settings: Settings) -> range:
-    return RAY_PORTS if settings.launcher == "ray" else range(0)
-
-
-def choose_ports(state: State, settings: Settings, mode: str) -> tuple[tuple[int, ...], list[Finding]]:
-    """The rendezvous ports. One of torchrun's defaults that is taken is left out; one of the user's is an error."""
+def choose_ports(state: State, settings: Settings, mode: Mode) -> tuple[tuple[int, ...], list[Finding]]:
+    """Choose the rendezvous ports. A default of torchrun's that is taken is left out; the user's own is an error."""
     wanted = rendezvous_ports(settings.ports)
     obstacles = _obstacles(state, mode, wanted)
     fix = "Free it, or give torchrun another port and run `wslddp setup --port PORT`."
-    if clash := obstacles.keys() & _launcher_ports(settings):
+    if clash := obstacles.keys() & settings.launcher_ports:
         fix = f"Ray needs the ports {spans(RAY_PORTS)[0]}. Free them, or run `wslddp setup --for torchrun`."
         raise Problem("port-conflict", port=min(clash), reason=obstacles[min(clash)], fix=fix)
     usable = tuple(port for port in wanted if port not in obstacles)
@@ -84,11 +72,11 @@ def choose_ports(state: State, settings: Settings, mode: str) -> tuple[tuple[int
     ]
 
 
-def choose_range(state: State, settings: Settings) -> str:
-    """The block for kernel-chosen ports in NAT mode: the user's, the one in use, or the first that is clear."""
-    obstacles = _obstacles(state, "nat", ())
+def choose_range(state: State, settings: Settings, mode: Mode) -> str:
+    """Choose the block for kernel-chosen ports: the user's, the one in use, or the first that is clear."""
+    obstacles = _obstacles(state, mode, ())
     obstacles.update(dict.fromkeys(rendezvous_ports(settings.ports), "it is a rendezvous port"))
-    obstacles.update(dict.fromkeys(_launcher_ports(settings), "it is one of Ray's"))
+    obstacles.update(dict.fromkeys(settings.launcher_ports, "it is one of Ray's"))
     if settings.range:
         if clash := expand([settings.range]) & obstacles.keys():
             fix = "Choose another --range, or `--range auto`."
@@ -108,19 +96,3 @@ def choose_range(state: State, settings: Settings) -> str:
     first = min(taken.intersection(_BLOCK_AREA))
     reason = f"{obstacles.get(first, 'a program in the distro listens on it')}, and no other block is clear either"
     raise Problem("port-conflict", port=first, reason=reason, fix="Name free ports with `--range FIRST-LAST`.")
-
-
-def fixed_ports(target: Target) -> frozenset[int]:
-    """The ports that a job chooses itself, and not the kernel."""
-    return frozenset([*target.ports, *_launcher_ports(target.settings)])
-
-
-def job_ports(state: State, target: Target) -> frozenset[int]:
-    """The ports that a job can listen on in this boot."""
-    live = state.linux.port_range if state.live_mode == target.mode else ""
-    return expand([target.range or live]) | fixed_ports(target)
-
-
-def open_ports(state: State, target: Target) -> tuple[str, ...]:
-    """The ports that the firewall has to admit."""
-    return spans(job_ports(state, target) | expand([_MIRRORED_RANGE] if target.mode == "mirrored" else []))

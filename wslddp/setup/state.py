@@ -45,10 +45,14 @@ class State:
     def live_mode(self) -> str:
         return self.linux.mode if self.linux.wsl else "linux"
 
+    @property
+    def shares_ports_with_windows(self) -> bool:
+        """Whether a port is one and the same for Windows and the distro, as WSL runs now."""
+        return self.live_mode == "mirrored"
+
     @cached_property
     def configured_mode(self) -> str:
-        data = self.windows.files.wslconfig if self.windows else None
-        return wslconfig.read(data or b"").get(wslconfig.MODE_KEY, "nat")
+        return wslconfig.networking_mode(self.windows.files.wslconfig if self.windows else None)
 
     @cached_property
     def ignored_ports(self) -> frozenset[int]:

@@ -9,6 +9,7 @@ from wslddp.network import Adapter, towards
 from wslddp.settings import Peer, Settings, short_name
 from wslddp.setup import portmap
 from wslddp.setup.journal import Network, Target
+from wslddp.setup.mode import Mode
 from wslddp.setup.state import State
 from wslddp.text import listed
 
@@ -75,8 +76,8 @@ def _peer_findings(state: State, settings: Settings, target: Target, lan: Adapte
     return findings
 
 
-def choose(state: State, settings: Settings, mode: str) -> tuple[Target, list[Finding]]:
-    """Raises Problem where the settings cannot be met."""
+def choose(state: State, settings: Settings, mode: Mode) -> tuple[Target, list[Finding]]:
+    """Make every choice that the settings leave open. Raises Problem where they cannot be met."""
     if not state.adapters:
         raise Problem("no-network")
     peers = _peers(state, settings)
@@ -86,8 +87,8 @@ def choose(state: State, settings: Settings, mode: str) -> tuple[Target, list[Fi
     if state.windows and not peers and lan.profile == "Public" and not settings.allow_subnet:
         raise Problem("public-network", subnet=lan.subnet, network=lan.network)
     ports, findings = portmap.choose_ports(state, settings, mode)
-    block = portmap.choose_range(state, settings) if mode == "nat" else ""
-    target = Target(mode, settings, Network(lan.network, str(lan.subnet), lan.name), peers, ports, block)
+    block = mode.choose_block(state, settings)
+    target = Target(mode.name, settings, Network(lan.network, str(lan.subnet), lan.name), peers, ports, block)
     return target, findings + _peer_findings(state, settings, target, lan)
 
 

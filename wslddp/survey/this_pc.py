@@ -16,6 +16,7 @@ from wslddp.linux import OWN_INTERFACE
 from wslddp.linux.facts import LinuxFacts
 from wslddp.network import Adapter, is_loopback, towards
 from wslddp.settings import Peer, is_host_name, short_name
+from wslddp.setup import modes
 from wslddp.setup.state import State, observe_linux, observe_rest
 from wslddp.setup.target import known_address
 from wslddp.tasks import in_thread
@@ -43,9 +44,9 @@ class ThisPc:
 
     def _facts_from_interfaces(self) -> LinuxFacts:
         """Linux's facts, with the mode and our address filled in. A container has no wslinfo to ask, and seldom ip."""
-        mode = "mirrored" if "loopback0" in psutil.net_if_stats() else "nat"
+        mode = modes.MIRRORED if "loopback0" in psutil.net_if_stats() else modes.NAT
         own_address = next(iter(self.interfaces.get(OWN_INTERFACE, ())), None)
-        return replace(self.state.linux, mode=mode if self.state.linux.wsl else "", own_address=own_address)
+        return replace(self.state.linux, mode=mode.name if self.state.linux.wsl else "", own_address=own_address)
 
     @classmethod
     def read(cls, peers: Sequence[Peer], *, allow_none: bool = False) -> "ThisPc":
@@ -78,8 +79,8 @@ class ThisPc:
 
     @property
     def behind_nat(self) -> bool:
-        """A WSL that is too old to say has no other mode."""
-        return self.state.linux.wsl and self.state.live_mode in ("nat", "")
+        """Whether the distro is behind WSL's NAT. A WSL that is too old to say has no other mode."""
+        return self.state.linux.wsl and modes.named(self.state.live_mode or modes.NAT.name).behind_nat
 
     @property
     def lan_adapters(self) -> list[Adapter]:

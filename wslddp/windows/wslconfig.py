@@ -119,3 +119,8 @@ def with_mode_of(data: bytes, original: bytes) -> bytes:
         return _encoded(wslini.without_entry(text, entry), data)
     old_value = old_text[old.value_start : old.value_end]
     return _encoded(text[: entry.value_start] + old_value + text[entry.value_end :], data)
+
+
+def networking_mode(data: bytes | None) -> str:
+    """Give the mode that the file asks WSL for, which is NAT where it names none."""
+    return read(data or b"").get(MODE_KEY, "nat")
