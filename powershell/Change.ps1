@@ -34,14 +34,19 @@ function Invoke-Batch([object[]]$Changes) {
     $result
 }
 
-function Invoke-AdminBatch([object[]]$Changes) {
+# A batch that has come in a file runs only if that file is still there once the lock is ours.
+function Invoke-AdminBatch([object[]]$Changes, [string]$File) {
     try {
         # The administrator may be another account, with another profile.
         Assert-That (-not ($Changes | Where-Object { $_.op -eq 'write-file' })) 'operation'
         $lock = Enter-MachineLock
     }
     catch { return @{ done = 0; failure = $_.Exception.GetBaseException().Message; declined = $false } }
-    try { Invoke-Batch $Changes } finally { $lock.Dispose() }
+    try {
+        if ($File -and -not [IO.File]::Exists($File)) { return @{ done = 0; failure = $script:Withdrawn; declined = $false } }
+        Invoke-Batch $Changes
+    }
+    finally { $lock.Dispose() }
 }
 
 function Invoke-WslDdpChange {

@@ -12,19 +12,27 @@ $hash = [BitConverter]::ToString([Security.Cryptography.SHA256]::Create().Comput
 if ($hash -ne '<HASH>') { exit 86 };
 $batch = ConvertFrom-Json ([Text.Encoding]::UTF8.GetString($bytes));
 . ([scriptblock]::Create($batch.source));
-Save-BatchResult ($path + '.result') $batch
+Save-BatchResult $path $batch
 '@ -replace '\r?\n', ' '
 
 $script:Cancelled = 1223
 $script:StartRefused = 5, 225, 1260 # access denied, taken for a virus, and blocked by policy
+$script:Withdrawn = 'A later wslddp command has withdrawn these changes'
+
+# A batch outlives a wslddp that is killed. The next command that changes the PC withdraws it by deleting its file.
+# One that has begun is waited for.
+function Stop-EarlierBatch {
+    Get-Leftover | Where-Object { $_ -like '*.json' } | ForEach-Object { [IO.File]::Delete($_) }
+    Wait-MachineLock
+}
 
 function Save-BatchResult([string]$Path, $Batch) {
     $script:Source = $Batch.source
     [Console]::Out.WriteLine('wslddp is making the changes that you confirmed. This window closes by itself.')
     # CreateNew, so that an elevated write never goes through something that is already there.
-    $stream = [IO.File]::Open($Path, [IO.FileMode]::CreateNew)
+    $stream = [IO.File]::Open("$Path.result", [IO.FileMode]::CreateNew)
     try {
-        $bytes = ConvertTo-JsonByte (Invoke-AdminBatch $Batch.changes)
+        $bytes = ConvertTo-JsonByte (Invoke-AdminBatch $Batch.changes $Path)
         $stream.Write($bytes, 0, $bytes.Length)
     }
     finally { $stream.Dispose() }
@@ -45,6 +53,7 @@ function Invoke-Elevated([object[]]$Changes) {
         [IO.File]::WriteAllBytes($path, $bytes)
         $null = $process.Start()
         $process.WaitForExit()
+        if (-not [IO.File]::Exists($path)) { throw $script:Withdrawn }
         if ($process.ExitCode -eq 86) { throw 'The batch was altered before it ran as administrator, so none of it ran' }
         if ($process.ExitCode -ne 0) { throw "The administrator process ended early, with status $($process.ExitCode)" }
         ConvertFrom-JsonByte ([IO.File]::ReadAllBytes("$path.result"))

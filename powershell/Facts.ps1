@@ -30,11 +30,7 @@ function Get-WslDdpFact {
     [CmdletBinding()]
     param([string[]]$Peer = @())
     $adapters = @(Get-Adapter)
-    $resolved = @{}
-    foreach ($name in $Peer) {
-        Assert-That (Test-HostName $name) 'peer name'
-        $resolved[$name] = @(Resolve-Peer $name $adapters)
-    }
+    $resolved = Get-PeerAddress $Peer $adapters
     $system = Get-CimInstance -ClassName Win32_OperatingSystem
     $task = Get-TaskState # before what it changes, so that a task which is not running has done its work
     $hyperv = Test-HyperVFirewall

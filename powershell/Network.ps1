@@ -51,6 +51,15 @@ function Resolve-Peer([string]$Name, [object[]]$Adapters) {
     $found | Select-Object -Unique
 }
 
+function Get-PeerAddress([string[]]$Names, [object[]]$Adapters) {
+    $addresses = @{}
+    foreach ($name in $Names) {
+        Assert-That (Test-HostName $name) 'peer name'
+        $addresses[$name] = @(Resolve-Peer $name $Adapters)
+    }
+    $addresses
+}
+
 function Get-Listener {
     $names = @{}
     foreach ($process in Get-Process) { $names[[int]$process.Id] = $process.ProcessName }

@@ -2,10 +2,15 @@
 
 function Invoke-Request($Request) {
     $script:Source = $Request.source
-    $answer = @{ outcome = $null; facts = $null; failure = $null }
+    $answer = @{ outcome = $null; facts = $null; lookup = $null; failure = $null }
     try {
+        if ($Request.settle) { Stop-EarlierBatch }
         if (@($Request.changes).Count) { $answer.outcome = Invoke-WslDdpChange -Change @($Request.changes) }
-        $answer.facts = Get-WslDdpFact -Peer @($Request.names)
+        if ($Request.namesOnly) {
+            $adapters = @(Get-Adapter)
+            $answer.lookup = @{ adapters = $adapters; resolved = Get-PeerAddress @($Request.names) $adapters }
+        }
+        else { $answer.facts = Get-WslDdpFact -Peer @($Request.names) }
     }
     catch { $answer.failure = $_.Exception.GetBaseException().Message }
     [Console]::Out.WriteLine('wslddp:' + [Convert]::ToBase64String((ConvertTo-JsonByte $answer)))

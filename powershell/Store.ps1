@@ -115,3 +115,13 @@ function Enter-MachineLock {
         }
     }
 }
+
+# Waits until no one holds the lock, which needs no administrator. A file that a power cut has left has no holder.
+function Wait-MachineLock {
+    $path = Get-NativePath "$env:ProgramFiles\wslddp.lock"
+    $deadline = [datetime]::UtcNow.AddMinutes(2)
+    while ([IO.File]::Exists($path) -and [datetime]::UtcNow -lt $deadline) {
+        try { return [IO.File]::OpenRead($path).Dispose() }
+        catch [IO.IOException], [UnauthorizedAccessException] { Start-Sleep -Milliseconds 200 }
+    }
+}

@@ -39,7 +39,7 @@ class Adapter(msgspec.Struct, frozen=True):
 
 
 def within(address: str, subnet: str) -> bool:
-    """False for anything that is not an IPv4 address."""
+    """Say whether an address is in a subnet. False for anything that is not an IPv4 address."""
     try:
         return IPv4Address(address) in IPv4Network(subnet, strict=False)
     except ValueError:
@@ -55,15 +55,26 @@ def is_loopback(address: str) -> bool:
     return address.startswith("127.") or address in ("::1", "localhost")
 
 
-def towards(adapters: Iterable[Adapter], addresses: Iterable[str], preferred: str = "") -> Adapter | None:
-    """The adapter that reaches these addresses; with none, the one most like a LAN. A VPN wins only by its routes."""
-    targets = list(addresses)
+def choose_adapter(
+    adapters: Iterable[Adapter],
+    peer_addresses: Iterable[str] = (),
+    *,
+    own_addresses: Iterable[str] = (),
+    used_before: str = "",
+) -> Adapter | None:
+    """Choose the adapter that connects a PC to its peers.
+
+    One that has one of `own_addresses`, which are known to work, wins. Next comes the one that reaches the peers, then
+    the one named `used_before`, and then the one most like a LAN. So a VPN wins only by its routes.
+    """
+    peers, known = list(peer_addresses), set(own_addresses)
 
     def merit(adapter: Adapter) -> tuple[object, ...]:
         return (
-            sum(map(adapter.on_link, targets)),
-            sum(map(adapter.route_length, targets)),
-            adapter.name == preferred,
+            adapter.address in known,
+            sum(map(adapter.on_link, peers)),
+            sum(map(adapter.route_length, peers)),
+            adapter.name == used_before,
             adapter.physical,
             "0.0.0.0/0" in adapter.routes,
             -adapter.metric,
@@ -73,7 +84,7 @@ def towards(adapters: Iterable[Adapter], addresses: Iterable[str], preferred: st
 
 
 def nearest_first(addresses: Iterable[str], adapters: Iterable[Adapter]) -> list[str]:
-    """The on-link addresses among a name's answers, or all of them where none is."""
+    """Keep the on-link addresses among a name's answers, or all of them where none is."""
     lans = [adapter for adapter in adapters if not adapter.wsl]
     found = list(addresses)
     return [address for address in found if any(lan.on_link(address) for lan in lans)] or found

@@ -1,6 +1,5 @@
 """What the user wants: the settings file, and the checks that it shares with the command line."""
 
-import codecs
 import re
 from collections.abc import Callable, Iterable, Sequence
 from ipaddress import IPv4Address
@@ -10,7 +9,7 @@ import msgspec
 
 from wslddp.findings import Problem
 from wslddp.ports import HIGHEST, LOWEST, RAY_PORTS
-from wslddp.text import listed
+from wslddp.text import byte_order_mark, listed
 
 FORMAT = 1
 MODES = ("auto", "mirrored", "nat")
@@ -70,6 +69,24 @@ class Settings(msgspec.Struct, frozen=True):
         return RAY_PORTS if self.launcher == "ray" else ()
 
 
+class Wishes(msgspec.Struct, frozen=True, kw_only=True):
+    """The settings that were typed on the command line. None leaves a setting as it is."""
+
+    peers: tuple[Peer, ...] | None = None
+    ports: tuple[int, ...] | None = None
+    mode: str | None = None
+    range: str | None = None
+    interface: str | None = None
+    allow_subnet: bool | None = None
+    launcher: str | None = None
+    remotes: tuple[Remote, ...] | None = None
+
+    def over(self, saved: Settings) -> Settings:
+        """Give the saved settings, with these in place of theirs."""
+        typed = {name: value for name, value in msgspec.structs.asdict(self).items() if value is not None}
+        return msgspec.structs.replace(saved, **typed)
+
+
 def short_name(name: str) -> str:
     """The part of a host name that tells PCs on one LAN apart."""
     return name.split(".")[0].lower()
@@ -97,12 +114,25 @@ def parse_peer(text: str) -> Peer:
     return Peer(name.removesuffix("."), address)
 
 
+def _same_domain(one: str, other: str) -> bool:
+    """Say whether two names with the same first part can mean one PC, as gpu.lab and gpu.lab.edu can."""
+    shorter, longer = sorted((f"{one.lower()}.", f"{other.lower()}."), key=len)
+    return longer.startswith(shorter)
+
+
 def parse_peers(texts: Iterable[str]) -> tuple[Peer, ...]:
+    """Parse peers, and drop repeats of one PC. Raises ValueError for two PCs that could not be told apart."""
     peers: dict[str, Peer] = {}
+    longest_names: dict[str, str] = {}
     for peer in map(parse_peer, texts):
-        earlier = peers.setdefault(short_name(peer.name) or peer.address, peer)
+        key = short_name(peer.name) or peer.address
+        earlier, longest = peers.setdefault(key, peer), longest_names.get(key, peer.name)
+        if not _same_domain(longest, peer.name):
+            advice = "torch tells PCs apart by that, so give one of them another"
+            raise ValueError(f"{longest} and {peer.name} have the same host name. {advice}.")
         if earlier.address != peer.address:
             raise ValueError(f"{peer.label} is given twice, as {earlier} and as {peer}.")
+        longest_names[key] = max(longest, peer.name, key=len)
     if len(peers) > MOST_PEERS:
         raise ValueError(f"{len(peers)} peers are too many; {MOST_PEERS} is the most.")
     return tuple(peers.values())
@@ -195,15 +225,9 @@ _KEYS: dict[str, tuple[Any, str, Callable[[Any], Any]]] = {
 }
 
 
-def _encoding(data: bytes) -> tuple[bytes, str]:
-    """The byte order mark and the codec. Notepad and PowerShell's `>` write all of these."""
-    marks = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
-    return next(((mark, codec) for mark, codec in marks.items() if data.startswith(mark)), (b"", "utf-8"))
-
-
 def _decode(data: bytes) -> str:
-    mark, codec = _encoding(data)
-    return data[len(mark) :].decode(codec, "surrogateescape")  # keeps a comment in a legacy code page
+    mark, codec = byte_order_mark(data)
+    return data.removeprefix(mark).decode(codec, "surrogateescape")  # keeps a comment in a legacy code page
 
 
 def _convert(table: dict[str, Any]) -> Settings:
@@ -264,5 +288,5 @@ def dump(settings: Settings, data: bytes | None) -> bytes:
     result = tomlkit.dumps(document)
     if "\r\n" in text:
         result = re.sub(r"(?<!\r)\n", "\r\n", result)
-    mark, codec = _encoding(data or b"")
+    mark, codec = byte_order_mark(data or b"")
     return mark + result.encode(codec, "surrogateescape")

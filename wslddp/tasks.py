@@ -8,6 +8,8 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any, TypeVar
 
+from wslddp.interrupts import Interrupted
+
 T = TypeVar("T")
 
 
@@ -32,7 +34,7 @@ class Tasks:
 
 
 def in_thread(function: Callable[[], T]) -> "asyncio.Future[T]":
-    """Unlike asyncio's own threads, one that is stuck, as in a DNS query, does not keep the process from ending."""
+    """Call a function in a thread. Unlike asyncio's own, one that is stuck does not keep the process from ending."""
     future: Future[T] = Future()
     future.set_running_or_notify_cancel()
 
@@ -47,15 +49,21 @@ def in_thread(function: Callable[[], T]) -> "asyncio.Future[T]":
 
 
 def run(main: Coroutine[Any, Any, T]) -> T:
-    """Like asyncio.run. Ctrl-C, SIGTERM and a closed terminal all let `main` clean up, and raise KeyboardInterrupt."""
+    """Run a coroutine to its end. Ctrl-C, SIGTERM and a closed terminal all let it clean up, and raise Interrupted."""
+    received = signal.SIGINT
+
+    def cancel(task: "asyncio.Task[T]", number: signal.Signals) -> None:
+        nonlocal received
+        received = number
+        task.cancel()
 
     async def guarded() -> T:
         task = asyncio.ensure_future(main)
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup stays in force
-                asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+                asyncio.get_running_loop().add_signal_handler(number, cancel, task, number)
         return await task
 
     with suppress(asyncio.CancelledError):
         return asyncio.run(guarded())
-    raise KeyboardInterrupt
+    raise Interrupted(received)

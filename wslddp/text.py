@@ -1,6 +1,20 @@
-"""Words for people: lists, and other people's text made safe for a terminal."""
+"""Text: how a file is encoded, other people's text made safe for a terminal, and lists and sizes in words."""
 
+import codecs
 from collections.abc import Iterable
+
+_MARKS = {
+    codecs.BOM_UTF8: "utf-8",
+    codecs.BOM_UTF32_LE: "utf-32-le",  # before UTF-16's, which it starts with
+    codecs.BOM_UTF32_BE: "utf-32-be",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+}
+
+
+def byte_order_mark(data: bytes) -> tuple[bytes, str]:
+    """Give the mark that a file starts with, and the encoding that it stands for. With none, that is UTF-8."""
+    return next(((mark, codec) for mark, codec in _MARKS.items() if data.startswith(mark)), (b"", "utf-8"))
 
 
 def printable(text: str) -> str:
@@ -14,13 +28,13 @@ def one_line(text: str, limit: int = 300) -> str:
 
 
 def listed(items: Iterable[object]) -> str:
-    """'a', 'a and b', 'a, b and c'."""
+    """Join items as in 'a, b and c'."""
     words = [str(item) for item in items]
     return " and ".join([", ".join(words[:-1]), words[-1]]) if len(words) > 1 else "".join(words)
 
 
 def counted(noun: str, items: Iterable[object]) -> str:
-    """'port 1', 'ports 1 and 2-9'."""
+    """Put a noun before a list, as in 'port 1' or 'ports 1 and 2-9'."""
     words = [str(item) for item in items]
     plural = len(words) > 1 or any("-" in word for word in words)
     return f"{noun}{'s' if plural else ''} {listed(words)}"
@@ -38,7 +52,7 @@ def byte_size(size: float) -> str:
 
 
 def memory_size(size: float) -> str:
-    """In the unit that GPUs and .wslconfig count memory in."""
+    """Write a size in the unit that GPUs and .wslconfig count memory in."""
     return f"{round(size / 2**30, 1):g} GiB"
 
 

@@ -8,13 +8,13 @@ import sys
 import typer
 
 from wslddp.findings import Problem
-from wslddp.transport import Spawning
+from wslddp.transport import Spawning, passwords
 from wslddp.transport.pc import LOGIN_SHELL, this_pc
 from wslddp.transport.wsl import Wsl
 
 
 def to_distro(distro: str) -> None:
-    """Returns only if this already is the place."""
+    """Carry the command on in the distro, and exit with its status. Returns only if we are in it already."""
     pc = this_pc(distro)
     if not (isinstance(pc.linux, Wsl) and isinstance(pc.windows, Spawning)):
         return
@@ -27,4 +27,4 @@ def to_distro(distro: str) -> None:
         raise Problem("not-installed-in-distro")
     command = pc.windows.command(pc.linux.on_windows([*LOGIN_SHELL, "wslddp", *sys.argv[1:]]))
     signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C reaches the distro's wslddp, which reports it
-    raise typer.Exit(subprocess.call(command))  # wsl.exe starts in our own folder
+    raise typer.Exit(subprocess.call(command, env=passwords.environment_for_handover()))  # in our own folder

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+from collections.abc import Iterable
 from typing import Annotated
 
 import typer
@@ -44,9 +45,18 @@ Python = Annotated[
     str,
     typer.Option("--python", metavar="PATH", help="The Python that you train with. Default: the one that has torch."),
 ]
+# Given by the wslddp that has started this one, once for each other PC where it starts the command too.
+StartedWith = Annotated[list[str] | None, typer.Option("--started-with", hidden=True)]
 
 
-def again(**values: object) -> list[str]:
-    """Options as words, for passing on to another wslddp."""
-    listed = {name: value if isinstance(value, list | tuple) else [value] for name, value in values.items() if value}
-    return [f"--{name.replace('_', '-')}={each}" for name, several in listed.items() for each in several]
+def repeated(option: str, values: Iterable[object]) -> list[str]:
+    """Write an option once for each value that is not empty, for passing on to another wslddp."""
+    return [f"{option}={value}" for value in values if value]
+
+
+def shared_by_all(ports: Iterable[int], timeout: float, python: str) -> list[str]:
+    """Write the options that verify and run both pass on to every PC."""
+    import logging
+
+    verbose = ["--verbose"] if logging.getLogger("wslddp").isEnabledFor(logging.INFO) else []
+    return [*repeated("--port", ports), f"--timeout={timeout}", *repeated("--python", [python]), *verbose]

@@ -1,18 +1,16 @@
-"""Show a plan, ask once, and carry it out: the part that setup, refresh, status and undo share."""
+"""A PC's target and changes, on the screen and in the JSON."""
 
 from collections.abc import Iterable
 
 from wslddp.cli.screen import Screen
-from wslddp.findings import Finding, Problem
-from wslddp.setup import apply, modes
+from wslddp.setup import modes
 from wslddp.setup.change import Change
 from wslddp.setup.plan import Plan
 from wslddp.setup.state import State
-from wslddp.transport.pc import Pc
 
 
 def rows(changes: Iterable[Change], done: Iterable[Change] = ()) -> list[dict[str, object]]:
-    """The changes as they stand in the JSON."""
+    """List the changes as they stand in the JSON."""
     finished = list(done)
     return [
         {"side": c.side, "what": c.what, "summary": c.summary, "elevated": c.elevated, "done": c in finished}
@@ -21,7 +19,7 @@ def rows(changes: Iterable[Change], done: Iterable[Change] = ()) -> list[dict[st
 
 
 def fields(state: State, plan: Plan) -> dict[str, object]:
-    """What the JSON says about a PC and its target."""
+    """Give what the JSON says about a PC and its target."""
     target = plan.target
     return {
         "pc": state.name,
@@ -66,28 +64,3 @@ def show_changes(screen: Screen, state: State, changes: list[Change], remote: bo
             screen.say(lead=f"{heading}:", style="bold")
         for change in group:
             screen.say(f"- {change.summary}", indent=2, hang=2)
-
-
-def require_consent(screen: Screen, yes: bool) -> None:
-    screen.say()
-    if not yes and not screen.confirm("Make these changes?"):
-        raise Problem("not-confirmed")
-
-
-def carry_out(screen: Screen, pc: Pc, state: State, plan: Plan) -> State:
-    """Returns the state afterwards. A failure ends the command."""
-    if any(change.elevated for change in plan.changes):
-        screen.say("Windows may ask for permission now. The prompt can hide in the taskbar.")
-    applied = apply.apply(pc, state, plan.changes)
-    earlier = screen.fields["changes"]
-    kept = [row for row in earlier if row["done"]] if isinstance(earlier, list) else []
-    screen.fields["changes"] = kept + rows(plan.changes, applied.done)
-    if applied.failure:
-        screen.say(f"{len(applied.done)} of {len(plan.changes)} changes were made.")
-        stop(screen, [applied.failure])
-    return applied.state
-
-
-def stop(screen: Screen, findings: list[Finding]) -> None:
-    screen.findings(findings)
-    screen.finish(findings)

@@ -1,5 +1,7 @@
 """wslddp refresh"""
 
+import typer
+
 from wslddp.cli import options
 
 
@@ -14,26 +16,14 @@ def refresh(
 
     Goes back to what setup chose. It admits no one new, so it asks nothing and raises no UAC prompt.
     """
-    from wslddp.cli import group, plans
-    from wslddp.cli.screen import RESTART_NEEDED, reporting
-    from wslddp.findings import has_error
-    from wslddp.setup import apply
-    from wslddp.setup.plan import after_refresh
-    from wslddp.setup.reading import opened
+    from wslddp.cli import remotes
+    from wslddp.cli.group_screen import working_on
+    from wslddp.cli.screen import reporting
+    from wslddp.group import reconcile
     from wslddp.transport.pc import this_pc
 
     with reporting("refresh", json) as screen:
         pc = this_pc(distro)
-        if several := group.commands(screen, pc, remote, distro):
-            several.refresh()
-        screen.progress("Reading this PC...")
-        with opened(pc, lock=True) as (pc, state):
-            applied, left = apply.refresh(pc, state)
-        findings = after_refresh(applied.state, left, applied.failure)
-        screen.fields |= plans.fields(applied.state, left)
-        screen.fields["changes"] = plans.rows(applied.done, applied.done)
-        screen.say("Refreshed:" if applied.done else "Nothing to refresh.")
-        for change in applied.done:
-            screen.say(f"- {change.summary}", indent=2, hang=2)
-        screen.findings(findings)
-        screen.finish(findings, RESTART_NEEDED if left.restart and not has_error(findings) else None)
+        with working_on(screen, pc, remotes.typed_or_saved(remote, pc), distro) as (group, results):
+            reconcile.refresh(group)
+        raise typer.Exit(results.end_refresh())

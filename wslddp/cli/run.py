@@ -30,7 +30,8 @@ def run(
     distro: options.Distro = "",
     json: options.Json = False,
     verbose: options.Verbose = False,
-    # For a side that another PC has started. That PC says why the job failed, once for all.
+    started_with: options.StartedWith = None,
+    # wslddp 0.1 passes this to a remote PC. It is taken and ignored, so that the two can meet and name their versions.
     brief: Annotated[bool, typer.Option("--brief", hidden=True)] = False,
 ) -> None:
     """Start a training script on this PC and its peers.
@@ -38,21 +39,23 @@ def run(
     Run the same command on every PC, in any order. It checks the network, agrees on ranks and starts your torchrun,
     with one process for each GPU. Options that it does not know go to torchrun.
     """
-    from wslddp.cli import group, handover
+    from wslddp.cli import handover, remotes
+    from wslddp.cli.event_screen import screen_kind
     from wslddp.cli.screen import reporting, usage
     from wslddp.launch.command import Command
     from wslddp.settings import parse_peers, parse_ports, parse_timeout
+    from wslddp.transport.pc import this_pc
 
-    with reporting("run", json, stderr=not dry_run) as screen:
+    with reporting("run", json, stderr=not dry_run, kind=screen_kind(started_with)) as screen:
         with usage():
             peers, ports, seconds = parse_peers(peer or ()), parse_ports(port or ()), parse_timeout(timeout)
             command = Command.parse(words or ())
         handover.to_distro(distro)
         command.digest()
-        if not dry_run:
-            group.start_everywhere(
-                screen, remote, peers, options.again(port=ports, timeout=seconds, python=python), words or ()
-            )
+        if not dry_run and (others := remotes.typed_or_saved(remote, this_pc())):
+            from wslddp.cli import everywhere
+
+            everywhere.start(screen, others, peers, [*options.shared_by_all(ports, seconds, python), *(words or ())])
 
         from wslddp import tasks
         from wslddp.launch import placement, preview, start
@@ -67,10 +70,14 @@ def run(
                 screen.verbatim(f"# On {pc.label}{', first' if pc == here.pcs[0] else ''}:\n{line}")
             screen.finish([])
         chosen = start.RunOptions(
-            peers=peers, ports=ports, timeout=seconds, python=find_python(python), keep_stdout=json
+            peers=peers,
+            ports=ports,
+            timeout=seconds,
+            python=find_python(python),
+            keep_stdout=json,
+            started_for_us=tuple(started_with or ()),
         )
         ending = tasks.run(start.run(command, chosen, screen))
         screen.ranked = True
-        if not (brief and any(item.code == "job-failed" for item in ending.findings)):
-            screen.findings(ending.findings)
+        screen.findings(ending.findings)
         screen.finish([*ending.findings, *ending.shown], ending.status)

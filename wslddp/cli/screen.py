@@ -13,8 +13,10 @@ from typing import TYPE_CHECKING, NoReturn
 
 import typer
 
+from wslddp import interrupts
 from wslddp.findings import Finding, Problem, finding, has_error, ordered
 from wslddp.text import printable
+from wslddp.transport import passwords
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -24,7 +26,7 @@ _STYLES = {"error": "bold red", "warning": "bold yellow", "info": "bold"}
 
 
 def _wrapped(text: str, width: int, indent: int, hang: int) -> str:
-    """Text in backquotes stays on one line, so that it can be copied."""
+    """Wrap a paragraph. Text in backquotes stays on one line, so that it can be copied."""
     glued = re.sub(r"`[^`]*`", lambda match: match[0].replace(" ", "\0"), text)
     wrapper = textwrap.TextWrapper(
         width, " " * indent, " " * (indent + hang), break_long_words=False, break_on_hyphens=False
@@ -33,7 +35,10 @@ def _wrapped(text: str, width: int, indent: int, hang: int) -> str:
 
 
 class Screen:
-    """With `json`, standard output holds the one object, and the lines go to standard error if a person is there."""
+    """A command's output.
+
+    With `json`, standard output holds the one object, and the lines go to standard error if a person is there.
+    """
 
     def __init__(self, command: str, json: bool, *, stderr: bool = False) -> None:
         self.command, self.json = command, json
@@ -53,7 +58,7 @@ class Screen:
         return self.stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
 
     def say(self, text: str = "", *, lead: str = "", style: str = "", indent: int = 0, hang: int = 0) -> None:
-        """One paragraph. `style` colours its `lead`."""
+        """Show one paragraph. `style` colours its `lead`."""
         line = printable(lead + text)
         if self.stream.isatty():
             line = _wrapped(line, min(shutil.get_terminal_size().columns, 110) - 1, indent, hang)
@@ -62,7 +67,7 @@ class Screen:
         self._write(line, style, indent + len(lead))
 
     def verbatim(self, text: str, indent: int = 0) -> None:
-        """A command or a table row, which is never wrapped."""
+        """Show a command or a table row, which is never wrapped."""
         self._write(" " * indent + printable(text))
 
     def job_output(self, data: bytes) -> None:
@@ -84,15 +89,18 @@ class Screen:
         self._console.print(Text.assemble((line[:styled], style), line[styled:]))
 
     def progress(self, text: str) -> None:
-        """A line that the next output replaces. It uses no escape sequence, so a legacy console shows it too."""
+        """Show a line that the next output replaces. It has no escape sequence, so a legacy console can too."""
         if self.live and (text or self._pending):
             line = printable(text)[: shutil.get_terminal_size().columns - 1]
             print(f"\r{' ' * self._pending}\r{line}", end="", file=self.stream, flush=True)
             self._pending = len(line)
 
+    def in_order(self, findings: Iterable[Finding]) -> list[Finding]:
+        return list(findings) if self.ranked else ordered(findings)
+
     def findings(self, findings: Iterable[Finding]) -> None:
         quoted, notes = "", set()
-        for item in findings if self.ranked else ordered(findings):
+        for item in self.in_order(findings):
             self.shown.add(item)
             if item.severity == "info":
                 if (note := f"{item.summary} {item.remedy}".rstrip()) not in notes:  # several PCs may have the same
@@ -110,7 +118,7 @@ class Screen:
             self.say(item.remedy, lead="Fix: ", style="bold", indent=2, hang=2)
 
     def ask(self, question: str) -> str:
-        """The answer; empty at the end of the input."""
+        """Ask a question, and give the answer; empty at the end of the input."""
         self.progress("")
         print(f"{question} ", end="", file=sys.stderr, flush=True)
         answer = sys.stdin.buffer.readline().decode(errors="replace") if sys.stdin else ""
@@ -122,14 +130,18 @@ class Screen:
         return self.ask(f"{question} [y/N]").lower() in ("y", "yes")
 
     def conclude(self, findings: Iterable[Finding], status: int | None = None) -> int:
-        """Print the JSON object, if it was asked for, and give the exit status."""
+        """End the output, and give the exit status."""
         self.progress("")
-        found = list(findings) if self.ranked else ordered(findings)
+        found = self.in_order(findings)
         status = (FAILED if has_error(found) else OK) if status is None else status
-        if self.json:
-            report = {"schema": 1, "ok": status == OK, "findings": [item.as_json() for item in found], **self.fields}
-            print(json.dumps(report, indent=2), flush=True)
+        self.publish(found, status)
         return status
+
+    def publish(self, findings: list[Finding], status: int) -> None:
+        """Print the JSON object, if it was asked for."""
+        if self.json:
+            report = {"schema": 1, "ok": status == OK, "findings": [item.as_json() for item in findings], **self.fields}
+            print(json.dumps(report, indent=2), flush=True)
 
     def finish(self, findings: Iterable[Finding], status: int | None = None) -> NoReturn:
         raise typer.Exit(self.conclude(findings, status))
@@ -147,16 +159,18 @@ class Screen:
 
 
 @contextmanager
-def reporting(command: str, json: bool, *, stderr: bool = False) -> Iterator[Screen]:
-    """Turn whatever ends a command into a message and an exit status."""
-    screen = Screen(command, json, stderr=stderr)
+def reporting(command: str, json: bool, *, stderr: bool = False, kind: type[Screen] = Screen) -> Iterator[Screen]:
+    """Give a command its screen, and turn whatever ends it into a message and an exit status."""
+    passwords.hide_from_children()
+    screen = kind(command, json, stderr=stderr)
     try:
-        yield screen
+        with interrupts.raising_on_sigterm():
+            yield screen
     except Problem as problem:
         raise typer.Exit(screen.fail(problem)) from None
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as interrupt:
         screen.fail(Problem("interrupted"))
-        raise typer.Exit(INTERRUPTED) from None
+        raise typer.Exit(interrupts.exit_status(interrupt)) from None
     except BrokenPipeError:
         with suppress(OSError):
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains again at exit

@@ -41,25 +41,31 @@ def setup(
     remove a peer, name those that stay. `wslddp undo` takes everything back.
     """
     from wslddp import settings
-    from wslddp.cli import group
+    from wslddp.cli import remotes
+    from wslddp.cli.dialogue import Dialogue
+    from wslddp.cli.group_screen import working_on
     from wslddp.cli.screen import reporting, usage
-    from wslddp.cli.setup_dialogue import Dialogue
+    from wslddp.group import reconcile
     from wslddp.transport.pc import this_pc
 
     with reporting("setup", json) as screen:
         with usage():
-            wishes = {
-                "peers": settings.parse_peers(peer) if peer else None,
-                "ports": settings.parse_ports(port) if port else None,
-                "mode": None if mode is None else settings.parse_mode(mode),
-                "range": None if port_range is None else settings.parse_range(port_range),
-                "interface": None if interface is None else settings.parse_interface(interface),
-                "allow_subnet": allow_subnet or None,
-                "launcher": None if launcher is None else settings.parse_launcher(launcher),
-                "remotes": settings.parse_remotes(remote) if remote else None,
-            }
-        given = {key: value for key, value in wishes.items() if value is not None}
+            wishes = settings.Wishes(
+                peers=settings.parse_peers(peer) if peer else None,
+                ports=settings.parse_ports(port) if port else None,
+                mode=None if mode is None else settings.parse_mode(mode),
+                range=None if port_range is None else settings.parse_range(port_range),
+                interface=None if interface is None else settings.parse_interface(interface),
+                allow_subnet=allow_subnet or None,
+                launcher=None if launcher is None else settings.parse_launcher(launcher),
+                remotes=settings.parse_remotes(remote) if remote else None,
+            )
         pc = this_pc(distro)
-        if several := group.commands(screen, pc, remote, distro):
-            several.setup(given, yes, dry_run, restart)
-        Dialogue(screen, given, yes=yes, dry_run=dry_run, restart=restart).run(pc)
+        with working_on(screen, pc, remotes.typed_or_saved(remote, pc), distro) as (group, results):
+            user = Dialogue(screen, results, yes=yes, dry_run=dry_run, restart=restart)
+            stopping_wsl = reconcile.set_up(group, wishes, user, dry_run=dry_run)
+        status = results.end_setup(dry_run=dry_run, stopping_wsl=stopping_wsl)
+        if stopping_wsl:
+            screen.say("WSL stops now. Open it and run `wslddp setup`.")
+            reconcile.shut_wsl_down(group.seat)
+        raise typer.Exit(status)

@@ -18,11 +18,10 @@ def status(
 
     Changes nothing and needs no administrator rights.
     """
-    from wslddp.cli import group, plans
-    from wslddp.cli.screen import RESTART_NEEDED, reporting
-    from wslddp.findings import has_error
-    from wslddp.setup.plan import drift, for_status
-    from wslddp.setup.reading import opened
+    from wslddp.cli import remotes
+    from wslddp.cli.group_screen import working_on
+    from wslddp.cli.screen import reporting
+    from wslddp.group import reconcile
     from wslddp.transport.pc import this_pc
 
     with reporting("status", json) as screen:
@@ -34,17 +33,6 @@ def status(
             if not json:
                 screen.verbatim(text)
             screen.finish([])
-        if several := group.commands(screen, pc, remote, distro):
-            several.status()
-        screen.progress("Reading this PC...")
-        with opened(pc) as (_, state):
-            plan = for_status(state)
-        findings = plan.findings + drift(state, plan)
-        screen.fields |= plans.fields(state, plan)
-        plans.show_target(screen, state, plan)
-        screen.findings(findings)
-        if not has_error(findings) and not plan.restart and plan.lan:
-            screen.say()
-            caveat = ", as far as it could be read" if any(item.kind.unread for item in findings) else ""
-            screen.say(f"The set-up is intact{caveat}. `wslddp verify` tests it with the peers.")
-        screen.finish(findings, RESTART_NEEDED if plan.restart and not has_error(findings) else None)
+        with working_on(screen, pc, remotes.typed_or_saved(remote, pc), distro) as (group, results):
+            reconcile.status(group)
+        raise typer.Exit(results.end_status())

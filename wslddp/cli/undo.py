@@ -1,5 +1,7 @@
 """wslddp undo"""
 
+import typer
+
 from wslddp.cli import options
 
 
@@ -15,31 +17,19 @@ def undo(
 
     Edits that you have made to the same files since then are kept.
     """
-    from wslddp.cli import group, plans
+    from wslddp.cli import remotes
+    from wslddp.cli.dialogue import Dialogue
+    from wslddp.cli.group_screen import working_on
     from wslddp.cli.screen import reporting
-    from wslddp.setup.plan import for_undo, require_done
-    from wslddp.setup.reading import opened
+    from wslddp.group import reconcile
+    from wslddp.group.pending import PendingUndo
+    from wslddp.setup.state import observe_linux
     from wslddp.transport.pc import this_pc
 
     with reporting("undo", json) as screen:
         pc = this_pc(distro)
-        if several := group.commands(screen, pc, remote, distro):
-            several.undo(yes, dry_run)
-        screen.progress("Reading this PC...")
-        with opened(pc, (), lock=not dry_run) as (pc, state):
-            plan = for_undo(state)
-            screen.fields |= {"pc": state.name, "changes": plans.rows(plan.changes)}
-            if not plan.changes:
-                screen.say(f"{state.name} has nothing of wslddp's to take back.")
-                screen.finish([])
-            screen.say(f"To take back on {state.name}:")
-            plans.show_changes(screen, state, plan.changes)
-            screen.findings(plan.findings)
-            if dry_run:
-                screen.say()
-                screen.say("Nothing was changed (--dry-run).")
-                screen.finish(plan.findings)
-            plans.require_consent(screen, yes)
-            require_done(for_undo(plans.carry_out(screen, pc, state, plan)))
-        screen.say(f"Done. {state.name} is as it was before setup.")
-        screen.finish(plan.findings)
+        typed = remotes.typed_or_saved(remote, pc) if remote else None
+        pending = PendingUndo(pc.linux, observe_linux(pc))
+        with working_on(screen, pc, pending.remotes if typed is None else typed, distro) as (group, results):
+            reconcile.undo(group, pending, Dialogue(screen, results, yes=yes, dry_run=dry_run), dry_run=dry_run)
+        raise typer.Exit(results.end_undo(dry_run=dry_run))

@@ -25,18 +25,21 @@ def verify(
     distro: options.Distro = "",
     json: options.Json = False,
     verbose: options.Verbose = False,
+    started_with: options.StartedWith = None,
 ) -> None:
     """Test every layer between this PC and its peers.
 
     Run it on every PC, in any order. The peers default to those given to setup. An error would stop a plain torchrun
     job; a warning would stop only c10d rendezvous, or slow the job.
     """
-    from wslddp.cli import group, handover
+    from wslddp.cli import handover, remotes
+    from wslddp.cli.event_screen import screen_kind
     from wslddp.cli.screen import reporting, usage
     from wslddp.settings import parse_launcher, parse_peers, parse_ports, parse_timeout
+    from wslddp.transport.pc import this_pc
     from wslddp.verify import speeds
 
-    with reporting("verify", json) as screen:
+    with reporting("verify", json, kind=screen_kind(started_with)) as screen:
         with usage():
             peers, ports, seconds = parse_peers(peer or ()), parse_ports(port or ()), parse_timeout(timeout)
             models = {text: speeds.parse_model_size(text) for text in model_size or ()}
@@ -44,11 +47,12 @@ def verify(
             if local and (peers or ports or remote):
                 raise ValueError("--local takes no --peer, --port or --remote.")
         handover.to_distro(distro)
-        if not local:
-            passed = options.again(
-                port=ports, timeout=seconds, python=python, model_size=model_size, **{"for": launcher}
-            )
-            group.start_everywhere(screen, remote, peers, [*passed, *["--quick"] * quick])
+        if not local and (others := remotes.typed_or_saved(remote, this_pc())):
+            from wslddp.cli import everywhere
+
+            passed = [*options.shared_by_all(ports, seconds, python), *options.repeated("--model-size", models)]
+            passed += options.repeated("--for", [launcher])
+            everywhere.start(screen, others, peers, [*passed, "--quick"] if quick else passed)
 
         from wslddp import tasks
         from wslddp.cli.verify_screen import VerifyScreen
@@ -57,6 +61,12 @@ def verify(
         from wslddp.verify.command import VerifyOptions, on_one_pc, with_other_pcs
 
         interpreter, display = None if quick else find_python(python), VerifyScreen(screen)
-        chosen = VerifyOptions(ports=ports, timeout=seconds, python=interpreter, launcher=launcher)
+        chosen = VerifyOptions(
+            ports=ports,
+            timeout=seconds,
+            python=interpreter,
+            launcher=launcher,
+            started_for_us=tuple(started_with or ()),
+        )
         report = tasks.run(on_one_pc(chosen, display) if local else with_other_pcs(ThisPc.read(peers), chosen, display))
         display.finish(report, models or speeds.COMMON_MODELS, one_pc=local)

@@ -6,28 +6,23 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import BinaryIO
 
+from wslddp.text import byte_order_mark
+
 _PIECE = 192 * 1024
 _OVERLAP = 8 * 1024  # more than any one message
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _CONTROLS = bytes(set(range(1, 32)) - set(b"\a\b\t\n\v\f\r\x1b"))
 _DECORATION = re.compile(r"(?:\x1b|\ufffd|\^\[|\\x1b|\\033)\[[0-9;?]{0,30}[A-Za-z]|[\ufeff\u200b\u2500-\u257f]")
 _LOOKALIKES = str.maketrans({"\xa0": " ", "\u2018": "'", "\u2019": "'", "\u201c": '"', "\u201d": '"', "\r": "\n"})
 
 
 class NotALog(Exception):
-    pass
+    """The file is empty, or no text. The message says which."""
 
 
 def _wide_encoding(head: bytes) -> str:
-    """PowerShell's `>` writes UTF-16, and wsl.exe writes it with no byte order mark."""
-    for mark, encoding in _MARKS:
-        if head.startswith(mark):
-            return encoding
+    """Name the encoding of a log in UTF-16 or UTF-32; '' for any other. wsl.exe writes UTF-16 with no mark."""
+    if (encoding := byte_order_mark(head)[1]) != "utf-8":
+        return encoding
     for encoding, high_bytes in (("utf-16-le", head[1:2000:2]), ("utf-16-be", head[0:2000:2])):
         if high_bytes.count(0) > 0.7 * len(high_bytes) and head[:2000].count(0) < 1.2 * len(high_bytes):
             return encoding
@@ -35,7 +30,7 @@ def _wide_encoding(head: bytes) -> str:
 
 
 def pieces(stream: BinaryIO) -> Iterator[tuple[int, bytes, bool]]:
-    """Overlapping pieces in UTF-8 or any code page: where each starts, its bytes, and whether it is the last."""
+    """Cut a log into overlapping pieces. Gives where each starts, its bytes, and whether it is the last."""
     data = stream.read(_PIECE)
     encoding = _wide_encoding(data)
     decoder = codecs.getincrementaldecoder(encoding)("replace") if encoding else None
@@ -60,7 +55,7 @@ def pieces(stream: BinaryIO) -> Iterator[tuple[int, bytes, bool]]:
 
 
 def plain_text(piece: bytes) -> str:
-    """Without colours, and with the lines joined again that a terminal has wrapped."""
+    """Decode a piece, take its colours out, and join the lines again that a terminal has wrapped."""
     text = piece.replace(b"\0", b"").decode("utf-8", "replace")
     text = _DECORATION.sub("", text).replace("\r\n", "\n")
     lines = (text if text.isascii() and "\r" not in text else text.translate(_LOOKALIKES)).split("\n")

@@ -1,26 +1,27 @@
-"""Find the signatures in a log, at close to the speed of reading it.
+"""Find the signatures in a log.
 
-Searching each piece for a hundred texts would be slow. But wherever a text of 23 bytes stands, it covers one of every
-second aligned 8-byte word, so one pass over those words shows which anchors a piece can hold. Only pieces that do, and
-the first and the last, are read closely, and then for shorter anchors too. Case, digits and white space are dropped
-first, which defeats wrapping.
+Each signature has an anchor, which is text that every match contains. RE2 looks for all anchors in one pass over a
+piece of the log, and only the signatures that it finds are then matched in full. Case, digits and white space are
+dropped before that pass, so that a message is found however a terminal has wrapped it.
 """
 
 import io
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from typing import BinaryIO
 
+import re2
+
 from wslddp.explain import reading
 from wslddp.explain.signatures import SIGNATURES, Signature
 
 _LOWER = bytes.maketrans(bytes(range(65, 91)), bytes(range(97, 123)))
-_IGNORED = b"0123456789 \t\r\n\0"
-_SHORTEST = 23
+_IGNORED = b"0123456789 \t\r\n\0'\"" + bytes(range(128, 256))  # also what a word processor changes
+_COLOUR_CODE = rb"\x1b|\^\[\[|\\(xb)?\["  # its start, in each spelling, once the digits are gone
 _MOST_CLUES = 12
 _TIME = re.compile(
     r"\b[EWIF](\d\d)(\d\d) (\d\d):(\d\d):(\d\d[.\d]*)|\d{4}-(\d\d)-(\d\d)[ T_](\d\d):(\d\d):(\d\d[.,\d]*)"
@@ -35,40 +36,23 @@ def _squeezed(data: bytes) -> bytes:
     return data.translate(_LOWER, _IGNORED)
 
 
-_ANCHORS = {signature: _squeezed(signature.anchor.encode()) for signature in SIGNATURES}
-_LONGEST = max(map(len, _ANCHORS.values()))
+@cache
+def _anchors() -> re2.Set:
+    """Compile the anchors, in the order of the signatures. One more pattern at the end finds colour codes."""
+    patterns = re2.Set.SearchSet()
+    for signature in SIGNATURES:
+        patterns.Add(re2.escape(_squeezed(signature.anchor.encode())))
+    patterns.Add(_COLOUR_CODE)
+    patterns.Compile()
+    return patterns
 
 
-def _words(data: bytes) -> "memoryview[float]":
-    """As floats, which Python makes faster than large integers."""
-    return memoryview(data)[: len(data) // 8 * 8].cast("d")
-
-
-def _without_repeats(data: bytes) -> bytes:
-    """Once its digits are gone, much of a long log is one passage over and over. Every anchor in it is kept."""
-    period = 0
-    for _ in range(16):
-        if (period := data.find(data[:256], period + 1)) < 0:
-            break
-        if data.startswith(memoryview(data)[period:]):
-            return data[: period + _LONGEST]
-    return data
-
-
-class _Sieve:
-    def __init__(self, anchors: Iterable[bytes]) -> None:
-        self._words = {
-            anchor: frozenset(_words(anchor[-_SHORTEST:][shift:])[0] for shift in range(16))
-            for anchor in anchors
-            if len(anchor) >= _SHORTEST
-        }
-        self._all = frozenset[float]().union(*self._words.values())
-
-    def passes(self, piece: bytes) -> bool:
-        squeezed = _without_repeats(_squeezed(piece))
-        found = self._all.intersection(_words(squeezed)[::2])
-        candidates = [anchor for anchor, words in self._words.items() if not words.isdisjoint(found)] if found else []
-        return any(anchor in squeezed for anchor in candidates)
+def _candidates(piece: bytes) -> list[Signature]:
+    """List the signatures whose anchor is in a piece."""
+    found = _anchors().Match(_squeezed(piece)) or ()
+    if len(SIGNATURES) in found:  # a colour code can stand in the middle of an anchor
+        found = _anchors().Match(_squeezed(reading.plain_text(piece).encode())) or ()
+    return [signature for index, signature in enumerate(SIGNATURES) if index in found]
 
 
 @cache
@@ -103,7 +87,7 @@ def _quote(text: str, match: re.Match[str]) -> str:
 
 
 def _time(text: str, position: int) -> tuple[float, ...]:
-    """The stamp on the same line or the next one after it, since a traceback has none of its own."""
+    """Find the time stamp on the same line or the next one after it, since a traceback has none of its own."""
     found = _TIME.search(text, max(text.rfind("\n", 0, position), position - 200, 0))
     parts = [part.replace(",", ".").rstrip(".") for part in found.groups() if part] if found else []
     return tuple(float(".".join(part.split(".")[:2])) for part in parts)
@@ -127,33 +111,29 @@ def _clues(signature: Signature, text: str, start: int) -> Iterator[Clue]:
 
 
 def scan(stream: BinaryIO) -> Log:
-    """Raises reading.NotALog."""
-    log, visits, sieve = Log(), Counter[Signature](), _Sieve(())
+    """Collect the clues in a log of any size. Raises reading.NotALog."""
+    log = Log()
 
-    def is_open(signature: Signature) -> bool:
+    def is_wanted(signature: Signature, last: bool) -> bool:
         """The first match is the one that counts. Of exceptions, the first may be harmless."""
-        return log.counts[signature.name] < (_MOST_CLUES if signature.name == "exception" else 1)
+        enough = _MOST_CLUES if signature.name == "exception" else 1
+        return log.counts[signature.name] < enough and (last or r"\Z" not in signature.pattern)
 
     for start, piece, last in reading.pieces(stream):
-        if start and not last and not sieve.passes(piece):
+        wanted = [signature for signature in _candidates(piece) if is_wanted(signature, last)]
+        if not (wanted or last):
             continue
         text = reading.plain_text(piece)
-        squeezed = _squeezed(text.encode())
-        for signature, anchor in _ANCHORS.items():
-            if is_open(signature) and anchor in squeezed:
-                visits[signature] += 1
-                clues = list(_clues(signature, text, start)) if last or r"\Z" not in signature.pattern else []
-                log.clues += clues
-                log.counts[signature.name] += len(clues)
+        for signature in wanted:
+            clues = list(_clues(signature, text, start))
+            log.clues += clues
+            log.counts[signature.name] += len(clues)
         log.size, log.tail = start + len(text), text[-20000:]
-        if not last:  # an anchor that is everywhere, with no match, stops being a reason to read closely
-            patience = {signature: _MOST_CLUES if signature.name == "exception" else 2 for signature in SIGNATURES}
-            sieve = _Sieve(_ANCHORS[each] for each in SIGNATURES if is_open(each) and visits[each] < patience[each])
     return log
 
 
 def scan_text(text: str) -> Log:
-    """For a job's own output, which may be empty or hold anything."""
+    """Scan a job's own output, which may be empty or hold anything."""
     with suppress(reading.NotALog):
         return scan(io.BytesIO(text.encode(errors="replace")))
     return Log()

@@ -23,7 +23,7 @@ class Signature:
 
     name: str
     role: Role
-    anchor: str  # text that every match has; the fast search needs 23 characters besides digits and spaces
+    anchor: str  # text that every match has; the rarer it is in other lines, the quicker the search
     pattern: str = ""  # by default, the anchor
     says: str = ""
     causes: str | Callable[[Context], Sequence[str]] = ""  # finding codes, most likely first

@@ -10,6 +10,11 @@ KINDS = {
         "{account} needs a password, and there is no terminal to ask on.",
         "Set WSLDDP_PASSWORD, or store it with `keyring set wslddp {account}`.",
     ),
+    "remote-off": Kind(
+        "error",
+        "{host} does not answer at {address}. It is probably switched off, asleep or on another network.",
+        "Switch it on, and run the command again. If it is on, check its address there with `ipconfig`.",
+    ),
     "winrm-not-enabled": Kind(
         "error",
         "WinRM does not answer on {host}. It is not enabled there, or the PC is off.",
@@ -73,14 +78,21 @@ KINDS = {
     "remote-lost": Kind(
         "error",
         "The connection to {host} was lost or timed out: {reason}.",
-        "Run the command again. Each change was journalled first, so setup and undo go on from where they were.",
+        "Run the command again. setup and undo read the PC first, so they go on from where they were.",
     ),
     "remote-not-installed": Kind(
         "error",
         "wslddp is not on the PATH of a login shell in that PC's Linux.",
         "There, in a copy of wslddp's source, run `pipx install .` and `pipx ensurepath`.",
     ),
+    "remote-too-old": Kind(
+        "error",
+        "That PC has wslddp {theirs}, which cannot take part in a command of wslddp {ours}.",
+        "There, in a copy of the newer source, run `pipx install --force .`. Its set-up stays as it is.",
+    ),
     "remote-failed": Kind(
-        "error", "wslddp on {pc} ended with status {status}, so the others were stopped.", "Its own output says why."
+        "error",
+        "wslddp on {pc} ended with status {status}, so the others were stopped.",
+        "Its own output, above, says why.",
     ),
 }

@@ -1,1 +1,1 @@
-"""Other PCs, handled from this seat."""
+"""This PC and any remote ones, handled from one seat. One PC alone is a group of one."""

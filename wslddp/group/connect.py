@@ -1,44 +1,75 @@
-"""From a --remote to the two sides of that PC."""
+"""Reach a remote PC: find its address, and give the transports to its Windows and its Linux."""
 
 import socket
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cached_property
 
 from wslddp.findings import Problem
-from wslddp.network import is_loopback, within
-from wslddp.settings import Peer, Remote, is_host_name
-from wslddp.setup.state import State, observe_linux, observe_rest
+from wslddp.linux import facts as linux_facts
+from wslddp.linux import hosts
+from wslddp.network import is_address, is_loopback
+from wslddp.settings import Remote, is_host_name, short_name
+from wslddp.setup.state import State, observe_linux
 from wslddp.transport import Transport
 from wslddp.transport.passwords import Passwords
 from wslddp.transport.pc import Pc
 from wslddp.transport.ssh import Ssh, SshToLinux, SshToWindows
 from wslddp.transport.wsl import Wsl
+from wslddp.windows import powershell
 
 
 class Connector:
+    """Connects from this PC to remote ones, several at a time."""
+
     def __init__(self, seat: Pc, remotes: Sequence[Remote]) -> None:
         self._seat, self._remotes = seat, remotes
         self._passwords = Passwords()
-        self._asking_windows = threading.Lock()
-        self._seat_state: State | None = None
+        self._asking_the_network = threading.Lock()
+        self._answers: dict[str, list[str]] = {}
         for remote in remotes:  # now, before progress lines take the screen
             if remote.scheme != "ssh":
                 self._passwords.get(remote.account, "Windows")
 
+    @cached_property
+    def _seat_state(self) -> State:
+        return observe_linux(self._seat)
+
+    def _ask_the_network(self, host: str) -> list[str]:
+        """Look a name up without our own hosts lines. In WSL, often only Windows knows the names of PCs."""
+        with self._asking_the_network:
+            if host not in self._answers:
+                names = list({host, *(remote.host for remote in self._remotes if not is_address(remote.host))})
+                windows = self._seat.windows
+                found = powershell.resolve(windows, names) if windows else linux_facts.resolve(self._seat.linux, names)
+                self._answers |= found
+        return self._seat_state.knowing(self._answers).addresses_of(host)
+
     def _look_up(self, host: str) -> tuple[str, bool]:
-        """Its address, and whether this system's resolver knows it. In WSL, often only Windows knows PC names."""
+        """Find a host's address, and say whether that is the one which this system's own resolver gives."""
+        from_resolver = ""
         with suppress(OSError, UnicodeError):
-            return socket.gethostbyname(host), True
-        with self._asking_windows:
-            if self._seat_state is None:
-                peers = [Peer(each.host) for each in self._remotes if not within(each.host, "0.0.0.0/0")]
-                self._seat_state = observe_rest(self._seat, observe_linux(self._seat), peers)
-        named = (each.host for each in self._remotes if each.host.lower() == host.lower())
-        return next(iter(self._seat_state.addresses_of(next(named, host))), ""), False
+            from_resolver = socket.gethostbyname(host)
+        if is_address(host) or (from_resolver and not self._is_in_our_hosts_lines(host)):
+            return from_resolver, True
+        found = self._ask_the_network(host)
+        address = found[0] if found and from_resolver not in found else from_resolver
+        return address, address == from_resolver
+
+    def _is_in_our_hosts_lines(self, host: str) -> bool:
+        return hosts.has_our_line_for(self._seat_state.linux.files.get("hosts"), host)
+
+    def _has_worked_before(self, remote: Remote) -> bool:
+        """Say whether setup has reached this remote, in this way, and given this PC a peer for it."""
+        journal = self._seat_state.journal
+        if journal is None or remote not in journal.target.settings.remotes:
+            return False
+        peers = journal.target.peers
+        return any(remote.host == peer.address or short_name(remote.host) == short_name(peer.name) for peer in peers)
 
     def connect(self, remote: Remote, distro: str) -> tuple[Pc, str]:
-        """Also gives the address that it was reached at; empty if that is not its own, as through a tunnel."""
+        """Reach a PC, and give it with its address. That is empty if it is not the PC's own, as through a tunnel."""
         windows: Transport
         if remote.scheme == "ssh":
             ssh = Ssh(remote)
@@ -55,5 +86,6 @@ class Connector:
 
             if not (address := self._look_up(remote.host)[0]):
                 raise Problem("unknown-peer", variant="remote", peer=remote.host)
-            windows = WinRm(remote, address, self._passwords.get(remote.account, "Windows"))
+            password = self._passwords.get(remote.account, "Windows")
+            windows = WinRm(remote, address, password, has_worked=self._has_worked_before(remote))
         return Pc(Wsl(windows, distro), windows, distro, remote=True), address

@@ -1,95 +1,180 @@
-"""Start verify or run on every PC from this one, and stop them all together."""
+"""Start verify or run on every PC from this one, pass on what each reports, and stop them all together."""
 
 import os
+import queue
 import re
 import shlex
 import sys
 import threading
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Protocol
 
-from wslddp.findings import Problem
-from wslddp.group.members import Member
+from wslddp import __version__
+from wslddp.findings import Problem, finding
+from wslddp.group import events
+from wslddp.group.members import Group, Member
 from wslddp.linux.facts import unreachable
-from wslddp.settings import is_host_name
+from wslddp.settings import Peer, is_host_name, short_name
 from wslddp.transport import SHELL, WHILE_ATTENDED
 from wslddp.transport.pc import LOGIN_SHELL
 
+_OLDEST_WITH_EVENTS = (0, 2)
 _TO_FOLLOW = 12  # seconds for the others to end by themselves, as they do once they have met
 _TO_STOP = 45
+_CONNECTION_LOST = 255  # ssh's own status
+_STDOUT, _STDERR = 1, 2
 
 
-@dataclass
-class Side:
+@dataclass(eq=False)
+class StartedCommand:
+    """wslddp on one member, as this PC follows it."""
+
     member: Member
+    arguments: Sequence[str]
     status: int | None = None
-    stopped: bool = False
-    output: dict[int, bytearray] = field(default_factory=lambda: {1: bytearray(), 2: bytearray()})  # not yet shown
+    stopped: bool = False  # we have told it to end, so what it says from then on is no news
+    conclusion: events.Conclusion | None = None
 
 
-def identify(member: Member) -> str:
-    """A remote PC's host name. Raises Problem if it has no wslddp."""
-    probe = shlex.join([*LOGIN_SHELL, "sh", "-c", "command -v wslddp >/dev/null"])
-    result = member.pc.linux.script(f'{probe} >/dev/null; echo "wslddp $? $(cat /proc/sys/kernel/hostname)"')
-    if not (answer := re.search(rb"^wslddp (\d+) (.*)$", result.stdout, re.MULTILINE)):
+class Listener(Protocol):
+    """Takes what the started commands report. It is called from the main thread only."""
+
+    def on_event(self, source: StartedCommand, event: events.Event) -> None: ...
+    def on_output(self, source: StartedCommand, data: bytes, *, is_error: bool) -> None: ...
+
+
+def _identify(member: Member) -> str:
+    """Ask a remote PC for its host name. Raises Problem if it has no wslddp, or too old a one."""
+    version = shlex.join([*LOGIN_SHELL, "wslddp", "--version"])
+    result = member.pc.linux.script(f'{version}; echo; echo "host $(cat /proc/sys/kernel/hostname)"')
+    output = result.stdout.decode(errors="replace")
+    if not (host := re.search(r"^host (.*)\s*\Z", output, re.MULTILINE)):
         raise unreachable(result, member.pc)
-    if answer[1] != b"0":
+    if not (release := re.search(r"wslddp (([0-9]+)\.([0-9]+)\S*)", output)):
         raise Problem("remote-not-installed")
-    return name if is_host_name(name := answer[2].decode(errors="replace")) else ""
+    if (int(release[2]), int(release[3])) < _OLDEST_WITH_EVENTS:
+        raise Problem("remote-too-old", theirs=release[1], ours=__version__)
+    return host[1] if is_host_name(host[1]) else ""
+
+
+def connect(group: Group) -> None:
+    """Reach each remote PC, and label it with its own name."""
+
+    def connect_and_identify(member: Member) -> None:
+        group.connect(member)
+        member.label = _identify(member) or member.label
+
+    group.each("connecting", connect_and_identify, group.members[1:])
+
+
+def peer_options(group: Group, member: Member, peers: Sequence[Peer]) -> list[str]:
+    """Write the options that name a member's peers: the other members, and those of `peers` that are none."""
+    members = [Peer(each.label, each.reached_at) for each in group.members]
+    taken = {word for peer in members for word in (short_name(peer.name), peer.address) if word}
+    further = [peer for peer in peers if taken.isdisjoint((short_name(peer.name), peer.address))]
+    others = [peer for peer in members if peer.name != member.label]
+    named = [f"--peer={peer}" for peer in (*others, *further)]
+    return ["--remote=none", *named, *(f"--started-with={peer.name}" for peer in others)]
 
 
 def _folder() -> str:
-    """For a shell: the same folder as here, counted from home where it is below that."""
+    """Write our working folder for the other PC's shell. One inside our home folder is looked for inside theirs."""
     here, home = os.getcwd(), os.path.expanduser("~")
     return f'"$HOME"/{shlex.quote(os.path.relpath(here, home))}' if here.startswith(f"{home}/") else shlex.quote(here)
 
 
-def _script(member: Member, arguments: Sequence[str]) -> bytes:
-    """Runs wslddp, and ends it when we are no longer heard from."""
-    program = [*LOGIN_SHELL, "wslddp"] if member.remote else [sys.executable, "-m", "wslddp"]
+def _script(command: StartedCommand) -> bytes:
+    """Write the script that runs wslddp, and ends it when we are no longer heard from."""
+    program = [*LOGIN_SHELL, "wslddp"] if command.member.remote else [sys.executable, "-m", "wslddp"]
     return os.fsencode(
         f"{{ exec 3<&0; cd {_folder()} 2>/dev/null || cd\n"
-        f"{shlex.join([*program, *arguments])} </dev/null 3<&- & job=$!\n"
+        f"{shlex.join([*program, *command.arguments])} </dev/null 3<&- & job=$!\n"
         f"( {WHILE_ATTENDED}; kill $job ) <&3 >/dev/null 2>&1 & watcher=$!\n"
         "wait $job; status=$?; kill $watcher 2>/dev/null; exit $status; }\n"
     )
 
 
-def run(
-    sides: Sequence[Side], arguments: Callable[[Member], list[str]], on_output: Callable[[Side, int], None]
-) -> bool:
-    """Until all have ended. Gives whether the user interrupted."""
-    stop, showing = threading.Event(), threading.Lock()
+class Supervisor:
+    """Runs the commands, each in a thread that only carries bytes. If one fails, the others are stopped."""
 
-    def attend(side: Side) -> None:
-        def take(data: bytes, number: int) -> None:
-            with showing:
-                side.output[number] += data
-                on_output(side, number)
+    def __init__(self, commands: Sequence[StartedCommand], listener: Listener) -> None:
+        self._commands, self._listener = commands, listener
+        self._stop = threading.Event()
+        # Each item is a command with a stream's number and bytes from it, or with its exit status at the end.
+        self._arrivals: queue.Queue[tuple[StartedCommand, tuple[int, bytes] | int]] = queue.Queue(256)
+        self._unfinished_errors = dict.fromkeys(commands, b"")
 
+    def _attend(self, command: StartedCommand) -> None:
+        member, status = command.member, 1
         try:
-            status = side.member.pc.linux.attend(SHELL, _script(side.member, arguments(side.member)), take, stop)
+            status = member.pc.linux.attend(
+                SHELL, _script(command), lambda data, stream: self._arrivals.put((command, (stream, data))), self._stop
+            )
         except Problem as problem:
-            side.member.fail(*problem.all_on(side.member.label))
-            status = 1
-        side.stopped, side.status = stop.is_set(), status
+            member.failures += problem.all_on(member.label)
+        except OSError as error:
+            member.failures.append(finding("no-answer", member.label, program="The system", reason=error))
+        finally:
+            self._arrivals.put((command, status))
 
-    for side in sides:
-        threading.Thread(target=attend, args=(side,), daemon=True).start()
-    started, interrupted, stop_at, leave_at = time.monotonic(), False, float("inf"), float("inf")
-    while any(side.status is None for side in sides) and time.monotonic() < leave_at:
+    def _lines_of_errors(self, command: StartedCommand, data: bytes) -> Iterator[bytes]:
+        *lines, self._unfinished_errors[command] = (self._unfinished_errors[command] + data).split(b"\n")
+        return filter(None, lines)
+
+    def _take(self, command: StartedCommand, stream: int, data: bytes) -> None:
+        if stream == _STDOUT:
+            self._listener.on_output(command, data, is_error=False)
+            return
+        for text, event in map(events.from_line, self._lines_of_errors(command, data)):
+            if text:
+                self._listener.on_output(command, text + b"\n", is_error=True)
+            if isinstance(event, events.Conclusion):
+                command.conclusion = event
+            elif event:
+                self._listener.on_event(command, event)
+
+    def _running(self) -> list[StartedCommand]:
+        return [command for command in self._commands if command.status is None]
+
+    def _take_next(self, *, silently: bool = False) -> None:
+        """Wait a moment for something to arrive, and pass it on."""
+        with suppress(queue.Empty):
+            command, arrival = self._arrivals.get(timeout=0.05)
+            if isinstance(arrival, int):
+                command.status, arrival = arrival, (_STDERR, b"\n")
+            if not silently:
+                self._take(command, *arrival)
+
+    def _follow(self) -> None:
+        """Go on until all have ended, or until the others have had time to follow one that has failed."""
+        started, deadline = time.monotonic(), float("inf")
+        while self._running() and time.monotonic() < deadline:
+            self._take_next()
+            if any(command.member.failures or command.status == _CONNECTION_LOST for command in self._commands):
+                return
+            if any(command.status for command in self._commands):
+                now = time.monotonic()  # one that fails at once has started no job that the others must wind down
+                deadline = min(deadline, now + min(_TO_FOLLOW, 2 + now - started))
+
+    def _stop_the_rest(self, *, silently: bool) -> None:
+        for command in self._running():
+            command.stopped = command.conclusion is None and not command.member.failures
+        self._stop.set()
+        deadline = time.monotonic() + _TO_STOP
+        while self._running() and time.monotonic() < deadline:
+            self._take_next(silently=silently)
+
+    def run(self) -> None:
+        """Run all to their end. They are stopped too if we are interrupted, or if our own output is closed."""
+        for command in self._commands:
+            threading.Thread(target=self._attend, args=(command,), daemon=True).start()
         try:
-            time.sleep(0.03)
-        except KeyboardInterrupt:
-            if interrupted:
-                raise
-            interrupted, stop_at = True, 0
-        if any(side.status for side in sides):
-            lost = any(side.member.failed or side.status == 255 for side in sides)
-            now = time.monotonic()  # a side that fails at once has started no job that the others must wind down
-            stop_at = min(stop_at, now + (0 if lost else min(_TO_FOLLOW, 2 + now - started)))
-        if time.monotonic() >= stop_at and not stop.is_set():
-            stop.set()
-            leave_at = time.monotonic() + _TO_STOP
-    return interrupted
+            self._follow()
+        except OSError:
+            self._stop_the_rest(silently=True)
+            raise
+        finally:
+            self._stop_the_rest(silently=False)

@@ -1,113 +1,169 @@
-"""This PC and the remote ones, worked on side by side. One that fails drops out, and the others go on."""
+"""The PCs that a command is about, worked on side by side. One that fails drops out, and the others go on."""
 
-import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from wslddp.findings import Finding, Problem, finding
-from wslddp.group.connect import Connector
-from wslddp.network import towards
+from wslddp.network import choose_adapter
 from wslddp.settings import Peer, Remote, short_name
 from wslddp.setup.change import Change
 from wslddp.setup.plan import Plan
+from wslddp.setup.reading import opened
 from wslddp.setup.state import State
 from wslddp.transport.pc import Pc
 
+if TYPE_CHECKING:
+    from wslddp.group.connect import Connector
 
-@dataclass
+_TO_RELEASE = 10  # seconds
+
+
+@dataclass(eq=False)
 class Member:
+    """One PC, and how the command has gone on it so far."""
+
     label: str
     remote: Remote | None  # None is this PC
     pc: Pc
-    reached_at: str = ""
-    state: State | None = None
-    plan: Plan = field(default_factory=Plan)
-    planned: list[Change] = field(default_factory=list)
+    reached_at: str = ""  # its address, if we have reached it over the network
+    last_state: State | None = None
+    plan: Plan = field(default_factory=Plan)  # what is left to do
+    planned: list[Change] = field(default_factory=list)  # all that this command has set out to do
     done: list[Change] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
-    failed: bool = False
+    failures: list[Finding] = field(default_factory=list)  # why it has dropped out
     doing: str = ""
-    held: ExitStack = field(default_factory=ExitStack)  # its lock
+    lock: ExitStack = field(default_factory=ExitStack)
 
-    def fail(self, *findings: Finding) -> None:
-        self.findings += findings
-        self.failed = True
+    @property
+    def state(self) -> State:
+        """The state as it was last read. Only a member that has been read has one."""
+        assert self.last_state
+        return self.last_state
+
+    def read(self, peers: Sequence[Peer] | None, *, lock: bool) -> None:
+        """Read the PC, and look these peers up; by default, those in its settings."""
+        self.pc, self.last_state = self.lock.enter_context(opened(self.pc, peers, lock=lock))
+        self.label = self.state.name
 
 
 class Progress(Protocol):
-    def __call__(self, members: Sequence[Member], working: Callable[[float], bool]) -> None:
-        """Show the members until `working`, which waits for up to that many seconds, says no."""
+    def __call__(self, members: Sequence[Member], finished: Callable[[float], bool]) -> None:
+        """Show what the members are doing until `finished`, which waits for up to that many seconds, says yes."""
 
 
 class Group:
-    def __init__(self, seat: Pc, name: str, remotes: Sequence[Remote], distro: str, progress: Progress) -> None:
-        self._connector, self._distro, self._progress = Connector(seat, remotes), distro, progress
-        self.members = [Member(name, None, seat), *(Member(remote.host, remote, seat) for remote in remotes)]
+    """This PC, which is called the seat, and the remote ones."""
+
+    def __init__(self, seat: Member, remotes: Sequence[Remote], distro: str, progress: Progress) -> None:
+        self.seat, self.remotes = seat, tuple(remotes)
+        self.members = [seat, *(Member(remote.host, remote, seat.pc) for remote in remotes)]
+        self._distro, self._progress = distro, progress
+        self._connector: Connector | None = None
+        if remotes:
+            from wslddp.group import connect
+
+            self._connector = connect.Connector(seat.pc, remotes)
 
     @property
     def active(self) -> list[Member]:
-        return [member for member in self.members if not member.failed]
+        """The members that have not failed."""
+        return [member for member in self.members if not member.failures]
 
-    def each(self, doing: str, work: Callable[[Member], object], members: Sequence[Member] | None = None) -> None:
+    @property
+    def known(self) -> list[Member]:
+        """The members that have been read."""
+        return [member for member in self.members if member.last_state]
+
+    def each(self, doing: str, work: Callable[[Member], object], members: Iterable[Member] | None = None) -> None:
+        """Do the same work on several members at once; by default, on all that have not failed.
+
+        A Problem makes its member drop out. With no remote, no one is left to go on, so it ends the command.
+        """
+        chosen = self.active if members is None else list(members)
+        if not (self.remotes and chosen):
+            for member in chosen:
+                work(member)
+            return
+        from multiprocessing.pool import ThreadPool  # unlike concurrent.futures, it lets Ctrl-C leave a stuck thread
+
         def guarded(member: Member) -> None:
             try:
                 work(member)
             except Problem as problem:
-                member.fail(*problem.all_on(member.label))
+                member.failures += problem.all_on(member.label)
             except OSError as error:
-                member.fail(finding("no-answer", member.label, program="The system", reason=error))
-            except Exception as error:
-                crashes.append(error)
-            member.doing = "failed" if member.failed else f"{doing}: done"
+                member.failures.append(finding("no-answer", member.label, program="The system", reason=error))
+            member.doing = "failed" if member.failures else f"{doing}: done"
 
-        crashes: list[Exception] = []
-        chosen = self.active if members is None else members
-        threads = [threading.Thread(target=guarded, args=(member,), daemon=True) for member in chosen]
-        for member, thread in zip(chosen, threads, strict=True):
+        def finished(seconds: float) -> bool:
+            results.wait(seconds)
+            return results.ready()
+
+        for member in chosen:
             member.doing = f"{doing}..."
-            thread.start()
-
-        def working(seconds: float) -> bool:
-            for thread in [thread for thread in threads if thread.is_alive()][:1]:
-                thread.join(seconds)
-            return any(thread.is_alive() for thread in threads)
-
-        self._progress(chosen, working)
-        if crashes:
-            raise crashes[0]
+        with ThreadPool(len(chosen)) as pool:
+            results = pool.map_async(guarded, chosen, chunksize=1)
+            self._progress(chosen, finished)
+            results.get()
 
     def connect(self, member: Member) -> None:
-        if member.remote:
+        """Reach a member, if it is a remote one."""
+        if member.remote and self._connector:
             member.pc, member.reached_at = self._connector.connect(member.remote, self._distro)
 
-    def release(self) -> None:
-        threads = [threading.Thread(target=member.held.close, daemon=True) for member in self.members]
-        for thread in threads:
-            thread.start()
-        for thread in threads:
-            thread.join(10)
+    def read(self, peers: Sequence[Peer] | None, *, lock: bool) -> None:
+        """Reach and read every PC. With `lock`, no other wslddp changes them until `release`."""
 
-    def as_peer(self, member: Member) -> Peer:
-        """The member as the others are to know it: at the address that we reached, or else the one nearest to them."""
-        assert member.state
-        adapters = member.state.adapters
+        def read(member: Member) -> None:
+            self.connect(member)
+            member.read(peers, lock=lock)
+
+        self.each("reading", read)
+        self._refuse_twins()
+        self.share_addresses()
+
+    def release(self) -> None:
+        """Give up the locks. One on a PC that no longer answers is left to end by itself."""
+        if not self.remotes:
+            self.seat.lock.close()
+            return
+        from multiprocessing.pool import ThreadPool
+
+        with ThreadPool(len(self.members)) as pool:
+            pool.map_async(ExitStack.close, [member.lock for member in self.members], chunksize=1).wait(_TO_RELEASE)
+
+    def address_of(self, member: Member) -> str:
+        """Give the address that the others reach a member at: the one that we did, or else the one nearest to them."""
         others = [other.reached_at for other in self.members if other.reached_at]
-        reached = [adapter for adapter in adapters if adapter.address == member.reached_at]
-        lan = towards(reached or adapters, others)
-        return Peer(member.state.name, lan.address if lan else member.reached_at)
+        lan = choose_adapter(member.state.adapters, others, own_addresses=[member.reached_at])
+        return lan.address if lan else member.reached_at
 
     def is_member(self, peer: Peer) -> bool:
-        """Among those that could be read."""
-        known = [self.as_peer(member) for member in self.members if member.state]
-        return any(short_name(peer.name) == short_name(each.name) or peer.address == each.address for each in known)
+        """Say whether a peer is one of the members that have been read."""
+        return any(
+            short_name(peer.name) == short_name(member.state.name) or peer.address == self.address_of(member)
+            for member in self.known
+        )
 
-    def refuse_twins(self) -> None:
-        """A PC that is named twice, or two with one name."""
-        seen: dict[str, Member] = {}
+    def share_addresses(self) -> None:
+        """Tell each PC where the others are, and where the seat has found names that the PC itself has not.
+
+        A Linux PC often cannot look up the name of a Windows one.
+        """
+        seat = self.seat.last_state
+        from_seat = {name: seat.addresses_of(name) for name in seat.answers} if seat else {}
+        of_members = {member.state.name: [address] for member in self.known if (address := self.address_of(member))}
+        for member in self.known if self.remotes else ():
+            lacking = {name: found for name, found in from_seat.items() if not member.state.addresses_of(name)}
+            member.last_state = member.state.knowing(lacking | of_members)
+
+    def _refuse_twins(self) -> None:
+        """Fail a PC that is named twice, or the second of two with one name."""
+        first_with_name: dict[str, Member] = {}
         for member in self.active:
-            assert member.state
-            if seen.setdefault(short_name(member.state.name), member) is not member:
-                member.fail(finding("peer-is-this-pc", member.label, peer=member.remote))
-                member.state = None
+            if first_with_name.setdefault(short_name(member.state.name), member) is not member:
+                member.failures.append(finding("peer-is-this-pc", member.label, peer=member.remote))
+                member.last_state = None

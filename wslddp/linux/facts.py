@@ -9,11 +9,22 @@ from dataclasses import dataclass, field
 
 from wslddp.findings import Problem
 from wslddp.linux import OWN_INTERFACE, script
-from wslddp.network import Adapter
+from wslddp.network import Adapter, is_loopback
 from wslddp.transport import Result, Transport
 from wslddp.transport.pc import Pc
 
-_FILES = ("settings", "hosts", "nccl", "wsl_conf", "hook", "keepalive", "boot_conf", "last_address", "journal")
+_FILES = (
+    "settings",
+    "pending_undo",
+    "hosts",
+    "nccl",
+    "wsl_conf",
+    "hook",
+    "keepalive",
+    "boot_conf",
+    "last_address",
+    "journal",
+)
 _VIRTUAL = re.compile(r"docker|br-|veth|virbr|tun|tap|wg|tailscale|zt|ppp|cni|lxc|vmnet|vbox")
 
 
@@ -73,12 +84,14 @@ def _adapters(addresses: str, routes: str) -> list[Adapter]:
 
 
 def _listening(table: str) -> frozenset[int]:
-    """From /proc/net/tcp, where 127.x.y.z ends in 7F, ::1 in 01000000 and state 0A is LISTEN."""
-    rows = re.findall(r"^ *[0-9]+: ([0-9A-F]+):([0-9A-F]{4}) \S+ 0A ", table, re.MULTILINE)
-    return frozenset(int(port, 16) for address, port in rows if not re.fullmatch(r".*7F|0{24}01000000", address))
+    """Pick the ports that are open on more than loopback out of `ss -Hltn`, whose fourth column is ADDRESS:PORT."""
+    ends = [line.split()[3].rpartition(":") for line in table.splitlines()]
+    addresses = [(address.partition("%")[0].strip("[]").removeprefix("::ffff:"), port) for address, _, port in ends]
+    return frozenset(int(port) for address, port in addresses if not is_loopback(address))
 
 
 def parse(output: bytes) -> LinuxFacts:
+    """Parse what facts.sh has printed."""
     pairs = re.findall(rb"^([a-z_0-9]+) ([A-Za-z0-9+/=]*)$", output, re.MULTILINE)
     raw = {name.decode(): base64.b64decode(value) for name, value in pairs}
     text = {name: value.decode("utf-8", "replace") for name, value in raw.items() if name not in _FILES}
@@ -101,7 +114,7 @@ def parse(output: bytes) -> LinuxFacts:
         own_address=" ".join(own) if "own_link" in text else None,
         port_range="-".join(text.get("port_range", "").split()),
         time_wait_cap=int(text.get("time_wait_cap") or 0),
-        listening=_listening(text.get("listeners", "") + "\n" + text.get("listeners6", "")),
+        listening=_listening(text.get("listeners", "")),
         applied=text.get("applied", "") if "table ip wslddp" in text.get("tables", "table ip wslddp") else "",
         system_python="system_python" in text,
         keeping_alive="keeping_alive" in text,
@@ -114,7 +127,7 @@ def parse(output: bytes) -> LinuxFacts:
 
 
 def unreachable(result: Result, pc: Pc) -> Problem:
-    """Why a script did not run. wsl.exe translates its messages, but not its error codes."""
+    """Say why a script did not run. wsl.exe translates its messages, but not its error codes."""
     reason = result.complaint.rstrip(".")
     if pc.remote and pc.windows:
         return Problem("remote-no-distro" if "DISTRO_NOT_FOUND" in reason else "remote-wsl-unavailable", reason=reason)

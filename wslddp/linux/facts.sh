@@ -41,8 +41,7 @@ fact time_wait_cap cat /proc/sys/net/ipv4/tcp_max_tw_buckets
 fact addresses ip -j -4 addr show up
 fact routes ip -j -4 route show
 fact own_link ip -o link show wslddp0
-fact listeners cat /proc/net/tcp
-fact listeners6 cat /proc/net/tcp6
+fact listeners ss -Hltn
 fact applied cat /run/wslddp/applied
 fact system_python test -x /usr/bin/python3
 fact keeping_alive is_locked /run/wslddp/keepalive
@@ -54,6 +53,7 @@ fact proxy echo "${http_proxy:-} ${https_proxy:-} ${all_proxy:-} ${HTTP_PROXY:-}
 fact config_home echo "$config"
 fact folders present "$config" /etc/wslddp /var/lib/wslddp
 file settings "$config/wslddp/settings.toml"
+file pending_undo "$config/wslddp/pending-undo.json"
 file hosts /etc/hosts
 file nccl /etc/nccl.conf
 file wsl_conf /etc/wsl.conf

@@ -37,3 +37,8 @@ def maps_exactly(data: bytes | None, wanted: Mapping[str, str]) -> bool:
     return {(short_name(name), address) for name, address in ours} == pairs and all(
         expected.get(name, address) == address for address, names in _rows(lines) for name in names
     )
+
+
+def has_our_line_for(data: bytes | None, name: str) -> bool:
+    """Say whether we have mapped this name. Our line says where the PC was at setup, not where it is."""
+    return any(name.lower() in names for _, names in _rows([line for line in _lines(data) if line.endswith(_OURS)]))

@@ -23,11 +23,14 @@ def other_owner(state: State) -> str:
 
 @contextmanager
 def opened(pc: Pc, peers: Iterable[Peer] | None = None, *, lock: bool = False) -> Iterator[tuple[Pc, State]]:
-    """`peers` are to be looked up; by default, those in the settings. With `lock`, no other wslddp changes the PC."""
+    """Read a PC, and give it with its state. With `lock`, no other wslddp changes it during the block.
+
+    `peers` are to be looked up; by default, those in the settings.
+    """
     with ExitStack() as stack:
         if lock:
             stack.enter_context(exclusively(pc))
-        state = observe_rest(pc, observe_linux(pc), peers)
+        state = observe_rest(pc, observe_linux(pc), peers, settle=lock)
         state.require_supported()
         if owner := other_owner(state):
             if not pc.any_distro:

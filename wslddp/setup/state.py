@@ -121,7 +121,7 @@ class State:
         return frozenset(listed.intersection(self.windows.forwards if self.windows else ()))
 
     def adapter_on(self, network: Network) -> Adapter | None:
-        """As the scheduled task chooses it."""
+        """Find the adapter on the network that was set up, by the rule of the task's Select-HomeAdapter."""
         matching = filter(network.holds, self.adapters)
         return min(matching, key=lambda adapter: (adapter.name != network.interface, adapter.metric), default=None)
 
@@ -129,6 +129,10 @@ class State:
         """Where the network says that a PC is, or else the user's own hosts lines."""
         found = [*self.answers.get(name, ())] or hosts.users_addresses(self.linux.files.get("hosts"), name)
         return nearest_first([address for address in found if not is_loopback(address)], self.adapters)
+
+    def knowing(self, answers: Mapping[str, list[str]]) -> "State":
+        """Give the state with these addresses for names, which another PC or the user has supplied."""
+        return replace(self, answers={**self.answers, **answers})
 
     def is_own(self, address: str) -> bool:
         own = [adapter.address for adapter in (self.windows.adapters if self.windows else self.linux.adapters)]
@@ -151,11 +155,15 @@ def _names(peers: Iterable[Peer]) -> list[str]:
 
 
 def observe_linux(pc: Pc) -> State:
+    """Read the Linux side alone, which is quick."""
     return State(linux_facts.read(pc))
 
 
-def observe_rest(pc: Pc, state: State, peers: Iterable[Peer] | None = None) -> State:
-    """Add Windows' facts, and addresses for `peers`; by default, for those in the settings."""
+def observe_rest(pc: Pc, state: State, peers: Iterable[Peer] | None = None, *, settle: bool = False) -> State:
+    """Add Windows' facts, and addresses for `peers`; by default, for those in the settings.
+
+    With `settle`, Windows is read only when no killed wslddp is changing it any more.
+    """
     names = _names(state.settings.peers if peers is None else peers)
     if not state.linux.wsl:
         return replace(state, answers=linux_facts.resolve(pc.linux, names))
@@ -163,7 +171,7 @@ def observe_rest(pc: Pc, state: State, peers: Iterable[Peer] | None = None) -> S
         return state
     if wslconf.is_off(state.linux.files.get("wsl_conf", b""), "interop.enabled"):
         raise Problem("interop-off", reason="/etc/wsl.conf switches it off")
-    windows = powershell.call(pc.windows, names)[1]
+    windows = powershell.call(pc.windows, names, settle=settle)[1]
     state = replace(state, windows=windows, answers=windows.resolved)
     if peers is None and _names(state.settings.peers) != names:  # only Windows remembers an interrupted first setup
         return observe_rest(pc, state, state.settings.peers)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from wslddp.findings import Finding, Problem, finding
-from wslddp.network import Adapter, towards
+from wslddp.network import Adapter, choose_adapter
 from wslddp.settings import Peer, Settings, short_name
 from wslddp.setup import portmap
 from wslddp.setup.journal import Network, Target
@@ -54,7 +54,7 @@ def _adapter(state: State, settings: Settings, peers: tuple[Peer, ...]) -> Adapt
         raise Problem("unknown-interface", name=f"'{settings.interface}'", names=names)
     before = state.journal.target if state.journal else None
     kept = before.network.interface if before and not before.settings.interface else ""
-    adapter = towards(named or state.adapters, [peer.address for peer in peers], kept)
+    adapter = choose_adapter(named or state.adapters, [peer.address for peer in peers], used_before=kept)
     if adapter is None:
         raise Problem("no-network")
     return adapter

@@ -14,7 +14,7 @@ from wslddp.host import container, interfaces
 from wslddp.host.resolver import Resolver
 from wslddp.linux import OWN_INTERFACE
 from wslddp.linux.facts import LinuxFacts
-from wslddp.network import Adapter, is_loopback, towards
+from wslddp.network import Adapter, choose_adapter, is_loopback
 from wslddp.settings import Peer, is_host_name, short_name
 from wslddp.setup import modes
 from wslddp.setup.state import State, observe_linux, observe_rest
@@ -96,17 +96,18 @@ class ThisPc:
         return [Adapter(network.interface, state.linux.own_address, int(network.subnet.partition("/")[2]))]
 
     def lan(self, peer_addresses: Sequence[str]) -> Adapter | None:
-        """The adapter that the peers reach us by."""
+        """Choose the adapter that the peers reach us by."""
         if self.pc is None:
             return Adapter(interfaces.interface_with(self.interfaces, "127.0.0.1"), "127.0.0.1", 8)
         target, usable = self.state.journal.target if self.state.journal else None, self.lan_adapters
-        if target and (chosen := [adapter for adapter in usable if str(adapter.subnet) == target.network.subnet]):
+        at_home = [adapter for adapter in usable if target and str(adapter.subnet) == target.network.subnet]
+        if at_home and (not peer_addresses or any(map(at_home[0].on_link, peer_addresses))):
             noted = self.state.linux.files.get("last_address", b"").decode(errors="replace").strip()
-            if not peer_addresses or any(map(chosen[0].on_link, peer_addresses)):
-                return next((adapter for adapter in chosen if adapter.address == noted), chosen[0])
+            return choose_adapter(at_home, own_addresses=[noted])
         sources = [] if self.behind_nat else [interfaces.source_towards(address) for address in peer_addresses]
-        routed = [adapter for adapter in usable if adapter.address in sources]
-        return towards(routed or (usable if self.behind_nat else self.state.adapters or usable), peer_addresses)
+        if not self.behind_nat and all(adapter.address not in sources for adapter in usable):
+            usable = self.state.adapters or usable  # these have their routes
+        return choose_adapter(usable, peer_addresses, own_addresses=sources)
 
     def is_own(self, address: str) -> bool:
         return is_loopback(address) or any(adapter.address == address for adapter in self.lan_adapters + self.adapters)
@@ -159,6 +160,7 @@ class ThisPc:
     def _refresh(self, pc: Pc) -> None:
         from wslddp.setup import apply, plan
 
+        self.state = self.state.knowing({peer.name: [peer.address] for peer in self.peers if peer.address})
         left, failure = plan.for_refresh(self.state), None
         if any(change.kind == "drift" for change in left.changes) and not left.restart:
             with apply.exclusively(pc):

@@ -9,16 +9,31 @@ from contextlib import suppress
 from wslddp.findings import Problem
 
 _VARIABLE = "WSLDDP_PASSWORD"
+_hidden: dict[str, str] = {}
+
+
+def hide_from_children() -> None:
+    """Take the password out of the environment. Every command does this before it starts any program."""
+    if _VARIABLE in os.environ:
+        _hidden[_VARIABLE] = os.environ.pop(_VARIABLE)
+
+
+def environment_for_handover() -> dict[str, str]:
+    """Give the environment as it was, for the wslddp in the distro that carries this very command on."""
+    return {**os.environ, **_hidden}
 
 
 class Passwords:
+    """Finds each account's password once: in the environment, in the keyring, or by asking."""
+
     def __init__(self) -> None:
-        self._given = os.environ.pop(_VARIABLE, None)
+        hide_from_children()
+        self._given = _hidden.get(_VARIABLE)
         self._known: dict[str, str] = {}
         self._asking = threading.Lock()
 
     def get(self, account: str, purpose: str) -> str:
-        """`account` is USER@HOST."""
+        """Give the password of USER@HOST."""
         with self._asking:
             if account not in self._known:
                 stored = self._given if self._given is not None else self._from_keyring(account)

@@ -1,5 +1,6 @@
 """Commands on another Windows PC, through WinRM: NTLM, with message encryption or over checked HTTPS."""
 
+import errno
 import os
 import threading
 import time
@@ -34,8 +35,9 @@ def _allow(protocol: Protocol, seconds: int) -> None:
 
 
 class WinRm(Transport):
-    def __init__(self, remote: Remote, address: str, password: str) -> None:
-        self._remote, self._password = remote, password
+    def __init__(self, remote: Remote, address: str, password: str, *, has_worked: bool = False) -> None:
+        """`has_worked` says that WinRM is known to be enabled there, so silence means something else."""
+        self._remote, self._password, self._address, self._has_worked = remote, password, address, has_worked
         https = remote.scheme == "winrm+https"
         # A certificate is checked against the name.
         self._url = f"{'https' if https else 'http'}://{remote.host if https else address}:"
@@ -55,20 +57,24 @@ class WinRm(Transport):
         )
 
     def _problem(self, error: Exception) -> Problem:
-        """Where Windows gives one answer for several causes, the likeliest comes with the others."""
+        """Name an error's cause. Where Windows gives one answer for several, the likeliest comes with the others."""
         busy = isinstance(error, WinRMOperationTimeoutError)
         reason = f"WinRM did not carry out a request in {_TO_WORK} s" if busy else one_line(str(error), 200).rstrip(".")
-        values = {"host": self._remote.host, "user": self._remote.user, "reason": reason}
+        values = {"host": self._remote.host, "user": self._remote.user, "address": self._address, "reason": reason}
+        silent = isinstance(error, requests.ConnectTimeout)
         if isinstance(error, InvalidCredentialsError):
-            codes = ["winrm-wrong-password", "winrm-filtered-token", "winrm-pin-only"][0 if self._password else 2 :]
+            codes = ["winrm-wrong-password", "winrm-filtered-token"] if self._password else []
+            codes.append("winrm-pin-only")
         elif getattr(error, "wsman_fault_code", None) in _ACCESS_DENIED:
             codes = ["winrm-filtered-token"]
         elif isinstance(error, requests.exceptions.SSLError):
             codes = ["winrm-certificate"]
         elif self._reached or not isinstance(error, requests.ConnectionError):
             codes = ["remote-lost"]
+        elif f"[Errno {errno.EHOSTUNREACH}]" in str(error) or (self._has_worked and silent):
+            codes = ["remote-off"]  # requests keeps the cause only as text
         else:
-            codes = ["winrm-not-enabled", *["winrm-public-network"] * isinstance(error, requests.ConnectTimeout)]
+            codes = ["winrm-not-enabled", "winrm-public-network"] if silent else ["winrm-not-enabled"]
         problem = Problem(codes[0], variant="", **values)
         problem.alternatives = [filled(code, "", values, severity="warning") for code in codes[1:]]
         return problem

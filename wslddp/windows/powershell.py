@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 
 from wslddp.findings import Problem
+from wslddp.network import Adapter, nearest_first
 from wslddp.transport import Result, Transport, decode
 from wslddp.transport.pc import POWERSHELL
 from wslddp.windows.facts import WindowsFacts
@@ -39,14 +40,20 @@ class BatchResult(msgspec.Struct, frozen=True):
     seconds: tuple[float, ...] = ()  # that each change took
 
 
+class _Lookup(msgspec.Struct):
+    adapters: list[Adapter]
+    resolved: dict[str, list[str]]
+
+
 class _Answer(msgspec.Struct):
     outcome: BatchResult | None
     facts: WindowsFacts | None
+    lookup: _Lookup | None
     failure: str | None
 
 
 def module_folder() -> Path:
-    """Inside the package in a wheel, and beside it in a checkout."""
+    """Find the PowerShell module: inside the package in a wheel, and beside it in a checkout."""
     here = Path(__file__).parent
     return here / "module" if (here / "module").is_dir() else here.parents[1] / "powershell"
 
@@ -57,20 +64,24 @@ def _source() -> str:
 
 
 def _complaint(result: Result) -> str:
-    """PowerShell wraps its errors in CLIXML, among progress records."""
+    """Pick out what PowerShell has complained of. It wraps its errors in CLIXML, among progress records."""
     errors = re.findall(r'<S S="Error">(.*?)</S>', decode(result.stderr))
     return re.sub(r"_x[0-9A-F]{4}_", " ", " ".join(errors[:2])).strip() or result.complaint
 
 
-def call(
-    windows: Transport, names: Iterable[str] = (), changes: Iterable[Mapping[str, object]] = ()
-) -> tuple[BatchResult, WindowsFacts]:
-    """Apply the changes, if any, then read the facts and look the names up."""
-    batch = list(changes)
-    request = msgspec.to_builtins({"source": _source(), "names": list(names), "changes": batch})
+class _Request(msgspec.Struct, rename="camel"):
+    source: str
+    names: list[str]
+    changes: list[Mapping[str, object]]
+    settle: bool = False
+    names_only: bool = False
+
+
+def _ask(windows: Transport, request: _Request) -> _Answer:
+    text = json.dumps(msgspec.to_builtins(request))
     try:
         # In ASCII, which every code page reads alike. A UAC prompt waits for a person.
-        result = windows.run(_COMMAND, json.dumps(request).encode("ascii"), timeout=None if batch else 200)
+        result = windows.run(_COMMAND, text.encode("ascii"), timeout=None if request.changes else 200)
     except OSError as error:
         if getattr(error, "winerror", None) in _REFUSAL_NUMBERS:
             raise Problem("antivirus-blocked", reason=error.strerror) from None
@@ -84,6 +95,25 @@ def call(
         answer = msgspec.json.decode(base64.b64decode(line[1]), type=_Answer)
     except ValueError as error:
         raise Problem("no-answer", program="Windows PowerShell", reason=error) from None
+    if answer.failure:
+        raise Problem("no-answer", program="Windows PowerShell", reason=answer.failure.rstrip("."))
+    return answer
+
+
+def call(
+    windows: Transport, names: Iterable[str] = (), changes: Iterable[Mapping[str, object]] = (), *, settle: bool = False
+) -> tuple[BatchResult, WindowsFacts]:
+    """Apply the changes, if any, then read the facts and look the names up.
+
+    With `settle`, a batch that a killed wslddp has left is first withdrawn or, if it has begun, waited for.
+    """
+    answer = _ask(windows, _Request(_source(), list(names), list(changes), settle=settle))
     if answer.facts is None:
-        raise Problem("no-answer", program="Windows PowerShell", reason=(answer.failure or "no facts").rstrip("."))
+        raise Problem("no-answer", program="Windows PowerShell", reason="no facts")
     return answer.outcome or BatchResult(), answer.facts
+
+
+def resolve(windows: Transport, names: Iterable[str]) -> dict[str, list[str]]:
+    """Look PC names up, without the seconds that reading the facts takes."""
+    lookup = _ask(windows, _Request(_source(), list(names), [], names_only=True)).lookup
+    return {name: nearest_first(found, lookup.adapters) for name, found in lookup.resolved.items()} if lookup else {}

@@ -1,12 +1,13 @@
 """Read .wslconfig as WSL does, and change its networking mode and nothing else."""
 
-import codecs
 import re
 
 from wslddp import wslini
+from wslddp.text import byte_order_mark
 from wslddp.wslini import anything, boolean, integer, keys, one_of, size
 
 MODE_KEY = "wsl2.networkingmode"
+_READABLE = ("utf-8", "utf-16-le")
 MODES = ("nat", "mirrored", "bridged", "none", "consomme", "virtioproxy")
 
 # Each of these is one key, whichever of the two sections it stands in.
@@ -35,12 +36,6 @@ _KNOWN = {
 }
 
 
-def _encoding(data: bytes) -> tuple[bytes, str]:
-    if data.startswith(codecs.BOM_UTF16_LE):
-        return codecs.BOM_UTF16_LE, "utf-16-le"
-    return codecs.BOM_UTF8 if data.startswith(codecs.BOM_UTF8) else b"", "utf-8"
-
-
 def _narrow(value: str) -> str:
     """WSL keeps the low byte of each UTF-16 unit, so it mangles anything but ASCII."""
     return value.encode("utf-16-le")[::2].decode("utf-8", "replace")
@@ -48,9 +43,9 @@ def _narrow(value: str) -> str:
 
 def read(data: bytes) -> dict[str, str]:
     """The values that WSL accepts, unquoted, by lower-case key such as 'wsl2.networkingmode'."""
-    if data.startswith(codecs.BOM_UTF16_BE):
+    mark, codec = byte_order_mark(data)
+    if codec not in _READABLE:
         return {}
-    mark, codec = _encoding(data)
     text = data[len(mark) :].decode(codec, "replace").partition("\x1a")[0]  # Ctrl-Z ends a text file
     entries = wslini.parse(text, windows=True).entries
     values = wslini.effective([(_SHARED.get(item.key, item.key), _narrow(item.value)) for item in entries], _KNOWN)
@@ -66,9 +61,10 @@ def ignored_ports(data: bytes) -> frozenset[int]:
 
 
 def _editable(data: bytes) -> str:
-    if data.startswith(codecs.BOM_UTF16_BE):
-        raise ValueError("line 1: the file is UTF-16 big-endian, which WSL cannot read; save it as UTF-8")
-    mark, codec = _encoding(data)
+    mark, codec = byte_order_mark(data)
+    if codec not in _READABLE:
+        name = "UTF-16 big-endian" if codec == "utf-16-be" else "UTF-32"
+        raise ValueError(f"line 1: the file is {name}, which WSL cannot read; save it as UTF-8")
     try:
         text = data[len(mark) :].decode(codec, "surrogateescape" if codec == "utf-8" else "strict")
     except UnicodeDecodeError as error:
@@ -85,7 +81,7 @@ def _mode_entry(parsed: wslini.Parsed) -> wslini.Entry | None:
 
 
 def _encoded(text: str, like: bytes) -> bytes:
-    mark, codec = _encoding(like)
+    mark, codec = byte_order_mark(like)
     return mark + text.encode(codec, "surrogateescape")
 
 

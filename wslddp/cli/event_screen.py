@@ -1,0 +1,38 @@
+"""The screen of a wslddp that another one has started. It sends events, and that one shows them."""
+
+import sys
+from collections.abc import Iterable, Sequence
+
+from wslddp.cli.screen import Screen
+from wslddp.findings import Finding
+from wslddp.group import events
+from wslddp.text import printable
+
+
+class EventScreen(Screen):
+    def _send(self, event: events.Event) -> None:
+        sys.stderr.buffer.write(events.to_line(event))
+        sys.stderr.buffer.flush()
+
+    def say(self, text: str = "", *, lead: str = "", style: str = "", indent: int = 0, hang: int = 0) -> None:
+        self._send(events.Paragraph(printable(text), lead, style, indent, hang))
+
+    def verbatim(self, text: str, indent: int = 0) -> None:
+        self._send(events.Verbatim(printable(text), indent))
+
+    def progress(self, text: str) -> None:
+        self._send(events.Progress(printable(text)))
+
+    def job_output(self, data: bytes) -> None:
+        self._send(events.JobErrors(data))
+
+    def findings(self, findings: Iterable[Finding]) -> None:
+        self._send(events.Findings(self.in_order(findings)))
+
+    def publish(self, findings: list[Finding], status: int) -> None:
+        self._send(events.Conclusion(findings, self.fields))
+
+
+def screen_kind(started_with: Sequence[str] | None) -> type[Screen]:
+    """Choose the screen for a command that has this value of --started-with."""
+    return EventScreen if started_with else Screen

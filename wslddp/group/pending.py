@@ -1,0 +1,63 @@
+"""The remote PCs that an undo has not reached yet.
+
+Undo removes the settings, and with them the list of remotes. So that list is kept in a file of its own until every
+PC on it has been undone.
+"""
+
+from collections.abc import Iterable
+
+import msgspec
+
+from wslddp.findings import Problem
+from wslddp.linux import runner
+from wslddp.linux.actions import LinuxAction, RemoveFolders, WriteFile
+from wslddp.settings import Remote
+from wslddp.setup.state import State
+from wslddp.transport import Transport
+
+FORMAT = 1
+
+
+class _Stored(msgspec.Struct, frozen=True):
+    format: int = FORMAT
+    remotes: tuple[Remote, ...] = ()
+    made_folders: tuple[str, ...] = ()  # above ours, and not there before wslddp
+
+
+def _saved_remotes(state: State) -> tuple[Remote, ...]:
+    """Give the remotes of the set-up. Undo works in spite of a broken settings file, since the journal has a copy."""
+    try:
+        return state.settings.remotes
+    except Problem:
+        return state.journal.target.settings.remotes if state.journal else ()
+
+
+class PendingUndo:
+    """The list, on the PC where undo is typed."""
+
+    def __init__(self, linux: Transport, state: State) -> None:
+        self._linux, self._folder = linux, f"{state.linux.config_home}/wslddp"
+        self._path, self._content = f"{self._folder}/pending-undo.json", state.linux.files.get("pending_undo")
+        try:
+            stored = msgspec.json.decode(self._content or b"{}", type=_Stored)
+        except ValueError:  # a damaged file counts as a lost one
+            stored = _Stored()
+        if stored.format > FORMAT:
+            raise Problem("newer-format", path=self._path)
+        self._made_folders = {*stored.made_folders, *(state.journal.made_folders if state.journal else ())}
+        self._made_folders |= {state.linux.config_home} - state.linux.folders
+        by_host = {(remote.host.lower(), remote.port): remote for remote in (*stored.remotes, *_saved_remotes(state))}
+        self.remotes = tuple(by_host.values())
+
+    def keep(self, remotes: Iterable[Remote]) -> None:
+        """Make these the list. With none, remove the file and the folders that were there only for it."""
+        stored = _Stored(FORMAT, tuple(remotes), tuple(sorted(self._made_folders)))
+        content = msgspec.json.encode(stored) if stored.remotes else None
+        if content == self._content:
+            return
+        actions: list[LinuxAction] = [WriteFile(self._path, content, self._content, root=False)]
+        if content is None:
+            actions.append(RemoveFolders((self._folder, *stored.made_folders), root=False))
+        if reason := runner.run(self._linux, actions)[1]:
+            raise Problem("change-failed", reason=reason)
+        self._content = content
