@@ -27,9 +27,19 @@ _SVG = """<svg xmlns="http://www.w3.org/2000/svg" xml:space="preserve" viewBox="
 <g transform="translate({terminal_x}, {terminal_y})"><g class="{unique_id}-matrix">{matrix}</g></g>
 </svg>
 """
+# For the entries whose whole text is filled in: what stands there, with an example.
+_EXAMPLES = {
+    "bad-usage": "Says what is wrong with the command line, as in: port 80 is out of range; use 1024 to 65535.",
+    "mode-unavailable": "Depends on the reason. Where Windows has no mirrored mode, use `--mode nat`.",
+    "port-conflict": "Depends on the port. Free it, or choose another with `--port` or `--range`.",
+    "program-missing": "Install the package that the message names, as in `sudo apt-get install nftables`.",
+    "side-effect": "Tells of something else that a change affects, such as the ports that other distros then use.",
+}
 
 
-def _plain(template):
+def _plain(template, code=""):
+    if re.fullmatch(r"\{\w+\}", template):
+        return _EXAMPLES[code]
     text = re.sub(r" \{port\}`", "`", template) if "`wslddp" in template else template
     return (
         re.sub(r"\{(\w+)\}", lambda match: match[1].upper(), text)
@@ -49,10 +59,10 @@ def findings_page():
     for code in sorted(CATALOGUE | logs.KINDS):
         lines.append(f"## {code}\n")
         if kind := CATALOGUE.get(code):
-            lines.append(f"{kind.severity.capitalize()}: {_plain(kind.summary)}\n")
+            lines.append(f"{kind.severity.capitalize()}: {_plain(kind.summary, code)}\n")
             variants = kind.variants.values()
             lines += [f"If {each.when}: {_plain(each.summary)}\n" for each in variants if each.summary]
-            remedies = [_plain(kind.remedy)] if kind.remedy else []
+            remedies = [_plain(kind.remedy, code)] if kind.remedy else []
             remedies += [f"If {each.when}: {_plain(each.remedy)}" for each in variants if each.remedy]
             lines += ["".join(f"- {remedy}\n" for remedy in remedies)] if remedies else []
         if kind := logs.KINDS.get(code):

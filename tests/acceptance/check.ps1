@@ -30,7 +30,7 @@ param(
 $script:Rows = @()
 $script:Failed = $false
 $script:NoOne = 'OTHER=192.0.2.1' # an address that is reserved for examples
-$script:Scratch = '/tmp/wslddp-check' # in the distro
+$script:Scratch = '~/wslddp-check' # in the distro
 $script:AddressFile = "$env:LOCALAPPDATA\wslddp\guest-address"
 $env:WSL_UTF8 = '1'
 

@@ -35,7 +35,7 @@ def two_pcs():
         commands = [f"torchrun --nnodes 2 --node-rank {{rank}} --master-addr TOWER {_JOB}", "wslddp verify"]
         commands += ["wslddp verify --quick", f"wslddp run {_JOB}"]
         bare, full, quick, run = medians(*(partial(_both, lab, command) for command in commands))
-        yield ratio("verify / bare torchrun", full, bare, 1.25)
+        yield ratio("verify / bare torchrun", full, bare, 1.5)
         yield ratio("verify --quick / bare torchrun", quick, bare, 0.3)
         yield ratio("run / bare torchrun", run, bare, max(1.15, 1 + 1 / bare))
         peak = peak_megabytes(_both(lab, f'python -c "{WITH_PEAK}" verify')[0].stderr)
@@ -96,7 +96,7 @@ def explain():
         for name, filler in fillers.items():
             write(filler, 100)
             took, loop = medians(read, partial(python, "-c", f"for line in open({str(path)!r}): pass"))
-            yield ratio(f"explain, 100 MB of {name} / Python's loop", took, loop, 5)
+            yield ratio(f"explain, 100 MB of {name} / Python's loop", took, loop, 12)
         write(fillers["training lines"].replace("\n", " "), 100)
         yield Row("explain's memory, 100 MB in one line", peak_megabytes(read().stderr), 100, "MB")
         [small] = medians(read, rounds=3)

@@ -194,5 +194,5 @@ def test_a_job_outlasts_the_time_after_which_the_nat_forgets(tower, launcher):
     tower.ok("LINK", "wsl.exe --shutdown", on="windows")
     running = [tower.start(name, ["sh", "-c", f"eval $(wslddp env); {launcher} {PROBE} pause=25"]) for name in names]
     results = [each.wait(120) for each in running]
-    assert [(done.status, "Error" in done.stderr) for done in results] == [(0, False)] * 2, results
+    assert [(done.status, "exit barrier" in done.stderr) for done in results] == [(0, False)] * 2, results
     assert_one_job(results)

@@ -83,16 +83,20 @@ def test_the_disk_is_full(lab, room):
     finish_and_undo(lab, before)
 
 
-def test_ctrl_c_while_windows_is_being_changed(tower):
+@pytest.mark.parametrize(
+    ("number", "begun"), [(signal.SIGKILL, True), heavy(signal.SIGINT, False), heavy(signal.SIGKILL, False)]
+)
+def test_undo_straight_after_a_setup_that_was_ended(tower, number, begun):
+    """The elevated process is not ours to stop. It is still at work, or has not even begun."""
     before = tower.state("TOWER")
     running = tower.start("TOWER", SETUP)
     eventually(lambda: tower.counts("TOWER")["uac"])
-    running.process.send_signal(signal.SIGINT)
-    assert running.wait().codes == ["interrupted"]
-    # The elevated process is not ours to stop. It writes its result last.
-    result = "test -s /mnt/c/Users/student/AppData/Local/Temp/wslddp-*.result"
-    eventually(lambda: tower.run("TOWER", ["sh", "-c", result]).status == 0)
+    eventually(lambda: not begun or tower.state("TOWER") != before)
+    running.process.send_signal(number)
+    done = running.wait()
+    assert number == signal.SIGKILL or done.codes == ["interrupted"]
     tower.ok("TOWER", UNDO)
+    eventually(lambda: not tower.sh("TOWER", "pgrep -x pwsh || :"))
     assert tower.state("TOWER") == before
 
 

@@ -169,7 +169,10 @@ def test_the_other_sides_stop_with_the_seat(linux_seat, number):
 def test_a_remote_side_that_fails_alone_stops_the_seat(linux_seat):
     linux_seat.sh("SEAT", "touch ~/only-here.py")
     done = linux_seat.run("SEAT", ["sh", "-c", "cd; wslddp run --json --remote ssh://BOX only-here.py"])
-    assert (done.status, first(done), done.codes[1]) == (1, ("script-missing", "BOX"), "remote-failed")
+    assert (done.status, first(done), done.codes[1:]) == (1, ("script-missing", "BOX"), ["remote-failed"])
+    shown = linux_seat.run("SEAT", ["sh", "-c", "cd; wslddp run --remote ssh://BOX only-here.py"]).stderr
+    assert re.findall(r"\[([a-z-]+)\]$", shown, re.MULTILINE) == ["script-missing", "remote-failed"], shown
+    assert "There, run" not in shown
 
 
 def test_a_failed_job_is_explained_once(linux_seat):
@@ -177,3 +180,58 @@ def test_a_failed_job_is_explained_once(linux_seat):
     assert (done.status, done.stderr.count("[job-failed]")) == (1, 1), done
     assert "The script refused its arguments." in done.stderr
     assert re.search(r"^running .*ssh ", done.stderr, re.MULTILINE)
+    assert re.search(r"^\[BOX\] running ", done.stderr, re.MULTILINE)
+
+
+def test_a_closed_output_ends_the_job_everywhere(linux_seat):
+    chatty = "import itertools\nfor step in itertools.count():\n    print(step, flush=True)\n"
+    for name in ("SEAT", "BOX"):
+        linux_seat.sh(name, f"echo '{chatty}' >~/probe.py")
+    command = "cd; wslddp run --remote ssh://BOX probe.py | head -n 1"
+    done = linux_seat.start("SEAT", ["sh", "-c", command]).wait(90)
+    assert (done.stdout.split()[1:], "Traceback" in done.stderr) == (["0"], False), done
+    eventually(lambda: "/proc" not in leftovers(linux_seat, "BOX"), 15)
+
+
+def test_run_takes_in_a_saved_peer_that_is_no_remote(lab):
+    lab.up(SEAT="linux", BOX="linux", THIRD="linux")
+    lab.fault("BOX", "sshd")
+    lab.fault("SEAT", "ssh-client", "hosts-by-hand")  # so only SEAT knows the name THIRD
+    lab.ok("SEAT", "wslddp setup --yes --remote ssh://BOX --peer THIRD")
+    peers = lab.ok("BOX", "wslddp status --json").json["peers"]
+    assert peers == [{"name": name, "address": lab.address(name)} for name in ("SEAT", "THIRD")]
+    others = " ".join(f"--peer {name}={lab.address(name)}" for name in ("SEAT", "BOX"))
+    lab.set_up(THIRD=others)
+    lab.fault("BOX", "slow-link")
+    seat, third = lab.together(SEAT=f"wslddp run {PROBE}", THIRD=f"wslddp run {PROBE}")
+    assert_one_job([seat, third], 3)
+    warnings = re.findall(r"Warning on \w+ \[[a-z-]+\]", seat.stderr)
+    assert warnings
+    assert len(warnings) == len(set(warnings)), seat
+
+
+def test_undo_remembers_a_pc_that_is_off(linux_seat):
+    lab = linux_seat
+    lab.fault("TEN", "winrm")
+    before = {name: lab.state(name) for name in ("SEAT", "BOX", "TEN")}
+    lab.ok("SEAT", f"{WITH_PASSWORD} setup --yes --remote winrm://student@TEN --remote ssh://BOX")
+    lab.fault("TEN", "offline")
+    done = lab.run("SEAT", f"{WITH_PASSWORD} undo --yes --json")
+    assert (done.status, done.codes, done.findings[0]["pc"]) == (1, ["remote-off"], "TEN"), done
+    assert lab.state("BOX") == before["BOX"]
+    lab.fault("TEN", "home")
+    again = lab.ok("SEAT", f"{WITH_PASSWORD} undo --yes --json")
+    assert {change["pc"] for change in again.json["changes"]} == {"TEN"}
+    assert {name: lab.state(name) for name in before} == before
+
+
+def test_a_remote_with_a_new_lease_is_found_again(lab):
+    lab.up(SEAT="win10", TEN="win10")
+    lab.fault("TEN", "winrm")
+    lab.ok("SEAT", f"{WITH_PASSWORD} setup --yes --remote winrm://student@TEN")
+    assert 'peers = ["TEN"]' in lab.sh("SEAT", "cat ~/.config/wslddp/settings.toml")
+    lab.fault("TEN", "new-lease")
+    found = lab.run("SEAT", f"{WITH_PASSWORD} status --json").findings
+    assert ("peer-moved", "SEAT") in [(finding["code"], finding["pc"]) for finding in found]
+    lab.ok("SEAT", f"{WITH_PASSWORD} setup --yes")
+    assert lab.ok("SEAT", f"{WITH_PASSWORD} verify --quick --json").codes == []

@@ -119,3 +119,11 @@ def test_a_pc_that_falls_silent(pair):
     time.sleep(25)
     assert running[0].process.poll() is None  # a short loss of the network does not end a job
     assert "it fell silent" in running[0].wait().stderr
+
+
+def test_the_password_for_remotes_does_not_reach_the_job(pair):
+    for name in PAIR:
+        pair.sh(name, """echo 'import os; print("password", os.environ.get("WSLDDP_PASSWORD"))' >~/job.py""")
+    command = "cd; WSLDDP_PASSWORD=secret wslddp run --peer {} job.py"
+    results = pair.together(ALPHA=["sh", "-c", command.format("BETA")], BETA=["sh", "-c", command.format("ALPHA")])
+    assert [done.stdout for done in results] == ["password None\n"] * 2

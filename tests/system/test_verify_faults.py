@@ -1,4 +1,8 @@
-"""For each planted fault, the first finding has the right code and PC, and its remedy makes verify pass."""
+"""For each planted fault, the first finding has the right code and PC, and its remedy makes verify pass.
+
+What the checks conclude from a measurement is in tests/cases/checks.json. Here, faults are really measured.
+One that is measured much as another is counts as heavy.
+"""
 
 import pytest
 
@@ -17,28 +21,28 @@ def assert_mended(lab, done, options, typed=True, names=PAIR):
     ("fault", "code", "status", "typed", "words"),
     [
         ("name-unknown", "unresolvable-peer-name", 0, True, "ALPHA"),
-        ("name-loopback", "peer-name-loopback", 1, True, "127.0.0.1"),
+        heavy("name-loopback", "peer-name-loopback", 1, True, "127.0.0.1"),
         ("name-stale", "peer-name-stale", 1, True, "192.168.1.200"),
-        ("name-ipv6", "peer-name-ipv6", 1, True, "2a01:db8::dead"),
+        heavy("name-ipv6", "peer-name-ipv6", 1, True, "2a01:db8::dead"),
         ("dns-silent", "dns-silent", 0, False, "resolv.conf"),
         ("port-dropped", "rendezvous-port-blocked", 1, False, "no answer"),
-        ("port-dropped=29400", "rendezvous-port-blocked", 0, False, "29400"),
-        ("port-refused", "rendezvous-port-blocked", 1, False, "refused"),
+        heavy("port-dropped=29400", "rendezvous-port-blocked", 0, False, "29400"),
+        heavy("port-refused", "rendezvous-port-blocked", 1, False, "refused"),
         ("one-way", "rendezvous-port-blocked", 1, False, "from 192.168.1.10"),
         ("ufw", "rendezvous-port-blocked", 1, True, "sudo ufw allow"),
         ("port-held", "port-in-use", 1, False, "python (process "),
-        ("other-service", "port-in-use", 1, False, "python (process "),
-        ("only-rendezvous-open", "random-port-blocked", 1, False, "32 of 32"),
+        heavy("other-service", "port-in-use", 1, False, "python (process "),
+        heavy("only-rendezvous-open", "random-port-blocked", 1, False, "32 of 32"),
         ("range-tenth-blocked", "random-port-blocked", 1, False, "those from about 47"),
         ("range-used-up", "port-range-exhausted", 1, False, "python (process "),
         ("own-name-loopback", "gloo-advertises-loopback", 1, True, "GLOO_SOCKET_IFNAME=eth0"),
         ("own-name-docker", "gloo-advertises-wrong-address", 1, True, "172.17.0.1 on docker0"),
-        ("own-name-vpn", "gloo-advertises-wrong-address", 1, True, "10.9.0.2 on tun0"),
+        heavy("own-name-vpn", "gloo-advertises-wrong-address", 1, True, "10.9.0.2 on tun0"),
         ("gloo-ifname", "wrong-gloo-ifname", 1, True, "GLOO_SOCKET_IFNAME=eth0"),
-        ("gloo-ifname=lo", "wrong-gloo-ifname", 1, True, "127.0.0.1"),
-        ("gloo-ifname==eth0", "wrong-gloo-ifname", 1, True, "'=eth0'"),
+        heavy("gloo-ifname=lo", "wrong-gloo-ifname", 1, True, "127.0.0.1"),
+        heavy("gloo-ifname==eth0", "wrong-gloo-ifname", 1, True, "'=eth0'"),
         ("nccl-ifname", "wrong-nccl-ifname", 1, True, "NCCL_SOCKET_IFNAME=eth0"),
-        ("nccl-ifname=^eth", "wrong-nccl-ifname", 1, True, "127.0.0.1 on lo"),
+        heavy("nccl-ifname=^eth", "wrong-nccl-ifname", 1, True, "127.0.0.1 on lo"),
     ],
 )
 def test_network_faults(pair, fault, code, status, typed, words):

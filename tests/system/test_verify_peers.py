@@ -121,3 +121,11 @@ def test_eight_pcs_and_one_broken_pair(lab):
         ("PC2", "PC5"),
         ("PC5", "PC2"),
     }
+
+
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGTERM, 143), (signal.SIGHUP, 129)])
+def test_the_status_names_the_signal(pair, number, status):
+    waiting = pair.start("ALPHA", "wslddp verify --quick --peer BETA")
+    waiting.wait_for("Waiting for BETA")
+    waiting.process.send_signal(number)
+    assert waiting.wait().status == status

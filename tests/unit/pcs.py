@@ -19,6 +19,23 @@ _WINDOWS = {
 _KINDS = {"win10": {"build": 19045}, "win11": {"build": 26100, "hyperv": True}}
 
 
+def _require_known_keys(given, kept):
+    if isinstance(given, dict):
+        for key, value in given.items():
+            assert key in kept, f"{key!r} is misspelt"
+            _require_known_keys(value, kept[key])
+    elif isinstance(given, list):
+        for value, item in zip(given, kept, strict=True):
+            _require_known_keys(value, item)
+
+
+def strictly(data, kind):
+    """Convert a case's data. msgspec alone would pass over a key that the type lacks."""
+    converted = msgspec.convert(data, kind, str_keys=True)
+    _require_known_keys(data, msgspec.to_builtins(converted, str_keys=True))
+    return converted
+
+
 def state(kind, windows=None, linux=None, answers=None):
     """A fresh PC. `windows` overrides the module's JSON, and `linux` the fields of LinuxFacts."""
     wsl = kind != "linux"
@@ -33,5 +50,5 @@ def state(kind, windows=None, linux=None, answers=None):
         "port_range": "32768-60999",
         "config_home": "/home/me/.config",
     } | {name: frozenset(value) if isinstance(value, list) else value for name, value in (linux or {}).items()}
-    outside = msgspec.convert(_WINDOWS | _KINDS[kind] | (windows or {}), WindowsFacts) if wsl else None
+    outside = strictly(_WINDOWS | _KINDS[kind] | (windows or {}), WindowsFacts) if wsl else None
     return State(LinuxFacts(**facts), outside, answers or {"LINK": ["192.168.1.11"]})

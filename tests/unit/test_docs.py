@@ -1,5 +1,6 @@
 """The manual, held against the product."""
 
+import ast
 import re
 
 import pytest
@@ -11,6 +12,7 @@ from wslddp.cli import app
 from wslddp.findings import CATALOGUE, logs
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+CODES = {*CATALOGUE, *logs.KINDS}
 REFERENCE = (ROOT / "docs/reference.md").read_text()
 OPTIONS = {
     name: {word for each in command.params for word in each.opts if word.startswith("--") and not each.hidden}
@@ -21,13 +23,41 @@ OPTIONS = {
 def test_the_findings_page_is_current():
     page = (ROOT / "docs/findings.md").read_text()
     assert page == findings_page(), "run `.venv/bin/python -m tests.docs findings`"
-    assert re.findall(r"^## (.*)$", page, re.MULTILINE) == sorted({*CATALOGUE, *logs.KINDS})
+    assert re.findall(r"^## (.*)$", page, re.MULTILINE) == sorted(CODES)
+
+
+def codes_named_in(source):
+    """Give the strings that a module has outside its docstrings. A string may list codes, with spaces between."""
+    tree = ast.parse(source)
+    docstrings = {node.value for node in ast.walk(tree) if isinstance(node, ast.Expr)}
+    constants = [node for node in ast.walk(tree) if isinstance(node, ast.Constant) and node not in docstrings]
+    texts = [node.value for node in constants if isinstance(node.value, str)]
+    return {word for text in texts if set(text.split()) <= CODES and "-" in text for word in text.split()}
+
+
+def one_word_codes_made_in(source):
+    """A word such as 'drift' has other uses too, so it counts only as the first argument of what makes a finding."""
+    calls = [node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Call) and node.args]
+    makers = [call for call in calls if ast.unparse(call.func).endswith(("finding", "filled", "from_log", "Problem"))]
+    return {call.args[0].value for call in makers if isinstance(call.args[0], ast.Constant)}
 
 
 def test_every_code_is_in_use():
-    source = "".join(path.read_text() for path in (ROOT / "wslddp").rglob("*.py") if path.parent.name != "findings")
-    source += "".join(path.read_text() for path in (ROOT / "powershell").iterdir())
-    assert [code for code in CATALOGUE | logs.KINDS if not re.search(rf"[\"' ]{code}[\"' ]", source)] == []
+    sources = [path.read_text() for path in (ROOT / "wslddp").rglob("*.py") if path.parent.name != "findings"]
+    used = {code for source in sources for code in codes_named_in(source) | one_word_codes_made_in(source)}
+    assert sorted(CODES - used) == []
+    assert sorted(used - CODES) == []
+
+
+@pytest.mark.parametrize("code", ["drift", "peer-moved"])
+def test_a_code_that_is_only_spoken_of_is_not_in_use(code):
+    source = f'"""{code}"""\n# "{code}"\nprint("no {code} here")\nkind = "drift"\n'
+    assert codes_named_in(source) | one_word_codes_made_in(source) == set()
+
+
+def test_no_entry_is_only_a_placeholder():
+    lines = [re.sub(r"^(- |\w+: )", "", line) for line in findings_page().splitlines() if not line.startswith("#")]
+    assert [line for line in lines if line and not re.search("[a-z]", line)] == []
 
 
 @pytest.mark.parametrize("command", OPTIONS)

@@ -11,16 +11,18 @@ from wslddp.settings import Settings, parse_peers
 from wslddp.setup import journal, plan
 
 CASES = Path(__file__).parents[1] / "cases"
+GIVEN = {"name", "pc", "windows", "linux", "answers", "peers", "settings"}
 
 
 @pytest.mark.parametrize("case", json.loads((CASES / "plans.json").read_text()), ids=lambda case: case["name"])
 def test_plan(case):
+    expected = {key: value for key, value in case.items() if key not in GIVEN}
     state = pcs.state(case["pc"], case.get("windows"), case.get("linux"), case.get("answers"))
     settings = Settings(parse_peers(case.get("peers", ["LINK"])), **case.get("settings", {}))
     try:
         made = plan.for_setup(state, settings)
     except Problem as problem:
-        assert problem.finding.code == case.get("problem")
+        assert expected == {"problem": problem.finding.code}
         return
     got = {
         "mode": made.target.mode,
@@ -32,7 +34,8 @@ def test_plan(case):
         "findings": [item.code for item in made.findings if item.severity != "info"],
         "problem": None,
     }
-    assert {key: got[key] for key in got.keys() & case.keys()} == {key: case[key] for key in got.keys() & case.keys()}
+    assert expected
+    assert {key: got[key] for key in expected} == expected
 
 
 @pytest.mark.parametrize("kind", ["win10", "win11", "linux"])

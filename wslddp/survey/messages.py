@@ -47,7 +47,7 @@ class Transfer(Message, frozen=True):
 
         Over a long path TCP is still speeding up when the test ends, so only a LAN's speed is judged.
         """
-        expected = min(*adapter_speeds, _FIRST_RATE_LAN)
+        expected = min([*adapter_speeds, _FIRST_RATE_LAN])
         return self.outcome == "ok" and self.round_trip < 0.02 and 8 * self.rate < expected / 8
 
 
@@ -93,7 +93,7 @@ class PostedFinding(Message, frozen=True):
 
 class Verdict(Message, frozen=True):
     findings: Annotated[tuple[PostedFinding, ...], Meta(max_length=40)]
-    again: bool = False  # the PC has mended something since it posted its endpoints
+    again: bool = False  # the PC has mended or learnt something since it posted its endpoints
 
 
 def for_posting(findings: Iterable[Finding]) -> tuple[PostedFinding, ...]:

@@ -183,8 +183,13 @@ class NetworkSurvey:
         ranked = sorted(endpoints.items(), key=lambda item: (item[1].address is None, item[1].address or ""))
         return SurveyResult(meeting.id, dict(ranked), {member: report.of for member, report in reports.items()})
 
+    def _needs_adapter_speed(self, result: SurveyResult) -> bool:
+        """Say whether a transfer looks slow, and only Windows knows if this PC's adapter should do better."""
+        unknown = self.host.behind_nat and not self._for_run and not result.endpoints[self.meeting.id].speed
+        return unknown and any(each.transfer and each.transfer.is_slow() for each in result.all_calls)
+
     async def _round(self, number: int, remarks: "asyncio.Future[list[Finding]]") -> tuple[SurveyResult, bool]:
-        """Test and judge once. Also gives whether a PC has mended something meanwhile."""
+        """Test and judge once. Also gives whether a PC has mended or learnt something meanwhile."""
         meeting, host = self.meeting, self.host
         if not host.knows_its_address:
             await host.examine()
@@ -194,11 +199,13 @@ class NetworkSurvey:
             await self._gpus
         own = self._judge(result)
         failures = any(each.failures for each in result.calls[meeting.id].values())
-        if not examined and (own or failures or host.examining):
+        needs_speed = self._needs_adapter_speed(result)
+        if not examined and (own or failures or needs_speed or host.examining):
             await host.examine()
             own = self._judge(result)
+        has_news = not examined and (host.refreshed or needs_speed)
         own += await remarks
-        meeting.posts.post(f"verdict-{number}", Verdict(messages.for_posting(own), host.refreshed and not examined))
+        meeting.posts.post(f"verdict-{number}", Verdict(messages.for_posting(own), has_news))
         verdicts = await meeting.posts.gather(f"verdict-{number}", Verdict, result.endpoints, _VERDICT_WITHIN)
         for member, verdict in verdicts.items():
             theirs = (messages.finding_from(posted, self.label(member)) for posted in verdict.findings)
@@ -211,7 +218,7 @@ class NetworkSurvey:
         return [finding("windows-sleeps", self.host.name, minutes=round(seconds / 60))] if seconds else []
 
     async def run(self) -> SurveyResult:
-        """Survey the PCs, once they have met. If one mends its drift when a test fails, all test once more."""
+        """Survey the PCs, once they have met. If one has news after reading Windows, all test once more."""
         started, remarks = time.monotonic(), in_thread(self._remarks)
         result, again = await self._round(1, remarks)
         if again:

@@ -73,14 +73,6 @@ def describe() -> dict[str, Any]:
     return report
 
 
-def poll_more_often() -> None:
-    """c10d rendezvous sleeps for a second between two looks at its store, and trusts what it saw for as long."""
-    from torch.distributed.elastic.rendezvous import dynamic_rendezvous
-
-    dynamic_rendezvous._delay = lambda seconds: time.sleep(0.02)
-    dynamic_rendezvous._BackendRendezvousStateHolder._cache_duration = property(lambda _: 0, lambda *_: None)
-
-
 def be_torchrun(request: dict[str, Any]) -> NoReturn:
     status = 1
     try:
@@ -88,9 +80,6 @@ def be_torchrun(request: dict[str, Any]) -> NoReturn:
 
         for name, value in request["env"].items():
             os.environ[name] = value
-        if request["hurry"]:
-            with contextlib.suppress(ImportError, AttributeError):  # a torch with other insides is only slower
-                poll_more_often()
         sys.argv = ["torchrun", *request["arguments"]]
         torch.distributed.run.main()
         status = 0

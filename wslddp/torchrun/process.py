@@ -83,9 +83,8 @@ def find_python(named: str) -> str:
 
 
 class Launcher:
-    def __init__(self, python: str, env: Mapping[str, str], *, hurry: bool = False) -> None:
-        """With `hurry`, a rendezvous is polled more often than torchrun would."""
-        self._python, self._env, self._hurry = python, env, hurry
+    def __init__(self, python: str, env: Mapping[str, str]) -> None:
+        self._python, self._env = python, env
         self._process: asyncio.subprocess.Process | None = None
         self._output = bytearray()
         self._errors = -1
@@ -179,7 +178,7 @@ class Launcher:
         log.info("running %s", shlex.join(["torchrun", *arguments]))
         self._output.clear()
         self._busy = True
-        self._send({"arguments": list(arguments), "env": dict(env), "hurry": self._hurry})
+        self._send({"arguments": list(arguments), "env": dict(env)})
 
         async def status() -> int:
             answer = await self._answer()

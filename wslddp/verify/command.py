@@ -74,7 +74,7 @@ class _Verification:
             ports=options.peer_ports,
         )
         env = {name: value for name, value in os.environ.items() if not name.startswith("PET_")}
-        launcher = Launcher(options.python, env, hurry=True) if options.python else None
+        launcher = Launcher(options.python, env) if options.python else None
         try:
             if launcher:
                 verbose = logging.getLogger("wslddp").isEnabledFor(logging.INFO)

@@ -1,0 +1,68 @@
+"""Today's code with PCs that the released main has set up, or still runs on. That code comes from git's history."""
+
+import subprocess
+
+import pytest
+
+from tests.lab.api import ROOT
+from tests.system.steps import UNDO, first, reaches, serve, verify
+
+pytestmark = pytest.mark.heavy
+RELEASED = "197c358"
+
+
+@pytest.fixture
+def released(lab):
+    """The path of a program that is the released wslddp."""
+    folder = lab.cwd / "released"
+    (folder / "bin").mkdir(parents=True)
+    archive = subprocess.run(["git", "archive", RELEASED, "wslddp", "powershell"], cwd=ROOT, capture_output=True)
+    assert archive.returncode == 0, f"this test needs git's history: {archive.stderr}"
+    subprocess.run(["tar", "x"], cwd=folder, input=archive.stdout, check=True)
+    program = folder / "bin/wslddp"
+    program.write_text(f'#!/bin/sh\nPYTHONPATH={folder} exec {ROOT}/.venv/bin/python -m wslddp "$@"\n')
+    program.chmod(0o755)
+    return program
+
+
+@pytest.mark.parametrize("kind", ["win10", "win11", "linux"])
+@pytest.mark.parametrize("set_up_again", [False, True])
+def test_a_released_set_up_is_read_refreshed_and_undone(lab, released, kind, set_up_again):
+    lab.up(TOWER=kind, LINK="linux")
+    before, peer = lab.state("TOWER"), f"LINK={lab.address('LINK')}"
+    assert lab.ok("TOWER", f"{released} --version").stdout == "wslddp 0.1.0\n"
+    if lab.run("TOWER", f"{released} setup --yes --peer {peer} --port 2424").status == 3:
+        lab.ok("TOWER", "wsl.exe --shutdown", on="windows")
+        lab.ok("TOWER", f"{released} setup --yes")
+
+    read = lab.run("TOWER", "wslddp status --json")
+    assert (read.json["peers"], read.json["ports"][0]) == ([{"name": "LINK", "address": lab.address("LINK")}], 2424)
+    assert set(read.codes) <= {"drift"}, read  # the scripts that setup installs are newer
+
+    lab.fault("TOWER", "new-lease")
+    refreshed = lab.run("TOWER", "wslddp refresh --json")
+    assert (refreshed.json["address"], set(refreshed.codes) - {"drift"}) == (lab.address("TOWER"), set()), refreshed
+    assert reaches(lab, "LINK", lab.address("TOWER"), serve(lab, "TOWER"))
+    assert lab.sh("TOWER", "getent ahostsv4 TOWER").split()[0] == lab.address("TOWER")
+
+    if set_up_again:
+        lab.ok("TOWER", "wslddp setup --yes")
+        assert lab.ok("TOWER", "wslddp status --json").codes == []
+    lab.ok("TOWER", UNDO)
+    assert lab.state("TOWER") == before
+
+
+def test_a_peer_on_the_release_is_told_to_upgrade(pair, released):
+    options = "verify --quick --json --timeout 10 --peer"
+    today, old = pair.together(ALPHA=f"wslddp {options} BETA", BETA=f"{released} {options} ALPHA")
+    assert (first(today), first(old)) == (("incompatible-wslddp", "BETA"), ("incompatible-wslddp", "ALPHA"))
+    assert verify(pair, "ALPHA", "BETA").status == 0
+
+
+def test_a_remote_on_the_release_is_set_up_and_told_to_upgrade(pair, released):
+    pair.fault("BETA", "sshd")
+    pair.fault("ALPHA", "ssh-client")
+    pair.sh("BETA", f"echo 'PATH={released.parent}:$PATH' >>~/.profile")
+    pair.ok("ALPHA", "wslddp setup --yes --remote ssh://BETA")
+    assert pair.ok("BETA", f"{released} status --json").json["peers"][0]["name"] == "ALPHA"
+    assert first(pair.run("ALPHA", "wslddp verify --quick --json")) == ("remote-too-old", "BETA")
