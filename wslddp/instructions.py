@@ -6,13 +6,13 @@ from wslddp.settings import Peer
 
 
 def options(peers: Iterable[Peer], ports: Iterable[int] = (), *, ray: bool = False) -> str:
-    """The options of setup, verify or run that name these peers and ports."""
+    """Write the options of setup, verify or run that name these peers and ports."""
     words = [*(f"--peer {peer}" for peer in peers), *(f"--port {port}" for port in ports)]
     return " ".join([*words, "--for ray"] if ray else words)
 
 
 def peers_of(other: Peer | None, this_pc: Peer, own_peers: Sequence[Peer], *, in_wsl: bool) -> list[Peer]:
-    """The peers that one of our peers has to name: this PC, and the rest of ours.
+    """List the peers that one of our peers has to name: this PC, and the rest of ours.
 
     A name survives a new lease, so this PC goes by its name alone if the other is likely to find it. That is so for a
     Windows PC whose own user has needed no address.

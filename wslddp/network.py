@@ -34,7 +34,7 @@ class Adapter(msgspec.Struct, frozen=True):
         return within(address, str(self.subnet))
 
     def route_length(self, address: str) -> int:
-        """The prefix length of this adapter's best route to an address, or -1."""
+        """Give the prefix length of this adapter's best route to an address, or -1."""
         return max((ip_network(route, False).prefixlen for route in self.routes if within(address, route)), default=-1)
 
 

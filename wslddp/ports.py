@@ -9,7 +9,7 @@ LOWEST, HIGHEST = 1024, 65535
 
 
 def expand(spans: Iterable[str]) -> frozenset[int]:
-    """The ports that spans name. 'Any' is all; a keyword such as 'RPC' names none of ours."""
+    """Give the ports that spans name. 'Any' is all; a keyword such as 'RPC' names none of ours."""
     ports: set[int] = set()
     for span in spans:
         if span.lower() == "any":
@@ -30,5 +30,5 @@ def spans(ports: Iterable[int]) -> tuple[str, ...]:
 
 
 def rendezvous_ports(extra: Iterable[int]) -> tuple[int, ...]:
-    """The user's own ports first, since those are the ones that their job uses."""
+    """List the rendezvous ports. The user's own come first, since those are the ones that their job uses."""
     return tuple(dict.fromkeys([*extra, *DEFAULT_PORTS]))

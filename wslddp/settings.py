@@ -54,6 +54,8 @@ class Remote(msgspec.Struct, frozen=True):
 
 
 class Settings(msgspec.Struct, frozen=True):
+    """The user's choices, as the settings file holds them."""
+
     peers: tuple[Peer, ...] = ()
     ports: tuple[int, ...] = ()
     mode: str = "auto"
@@ -88,7 +90,7 @@ class Wishes(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def short_name(name: str) -> str:
-    """The part of a host name that tells PCs on one LAN apart."""
+    """Give the part of a host name that tells PCs on one LAN apart."""
     return name.split(".")[0].lower()
 
 
@@ -153,7 +155,7 @@ def parse_remote(text: str) -> Remote:
 
 
 def parse_remotes(texts: Iterable[str]) -> tuple[Remote, ...]:
-    """'none' stands for none."""
+    """Parse the values of --remote. The word 'none' adds no PC."""
     remotes = tuple(dict.fromkeys(parse_remote(text) for text in texts if text.lower() != "none"))
     if len({(remote.host.lower(), remote.port) for remote in remotes}) < len(remotes):
         raise ValueError("a PC is given twice in --remote.")
@@ -193,7 +195,7 @@ def parse_launcher(text: str) -> str:
 
 
 def parse_range(text: str) -> str:
-    """'FIRST-LAST', or '' for a block of our choosing."""
+    """Parse a range into 'FIRST-LAST', or into '' for a block of our choosing."""
     if text.lower() in ("", "auto"):
         return ""
     match = re.fullmatch(r"\s*([0-9]{1,5})\s*-\s*([0-9]{1,5})\s*", text)
@@ -207,7 +209,7 @@ def parse_range(text: str) -> str:
 
 
 def parse_interface(text: str) -> str:
-    """An adapter's name, or '' for the one that reaches the peers."""
+    """Parse an adapter's name. 'auto' gives '', which stands for the one that reaches the peers."""
     if not text.isprintable():
         raise ValueError(f"{text!r} is not an adapter's name.")
     return "" if text.lower() == "auto" else text
@@ -261,7 +263,7 @@ def load(data: bytes, path: str) -> Settings:
 
 
 def dump(settings: Settings, data: bytes | None) -> bytes:
-    """The file `data`, which must load, with these settings. Comments, layout and encoding stay."""
+    """Write settings into the existing file `data`, which must load. Its comments, layout and encoding stay."""
     import tomlkit
 
     text = _NEW_FILE if data is None else _decode(data)

@@ -17,6 +17,8 @@ _ESCAPES = {"\\": "\\", '"': '"', "b": "\b", "n": "\n", "t": "\t", "\r": "", "\n
 
 @dataclass(frozen=True)
 class Entry:
+    """One key with its value, and its place in the text."""
+
     key: str  # 'section.name', in lower case
     value: str
     start: int
@@ -26,6 +28,8 @@ class Entry:
 
 @dataclass
 class Parsed:
+    """A file as WSL has understood it."""
+
     entries: list[Entry] = field(default_factory=list)
     headers: list[tuple[str, int]] = field(default_factory=list)  # a section's name, and where its header starts
     bad_lines: list[int] = field(default_factory=list)  # counted from 1
@@ -112,7 +116,10 @@ class _Parser:
 
 
 def parse(text: str, *, windows: bool) -> Parsed:
-    """On Windows, CRLF is one line end and bad lines are skipped. In the distro, a bad line ends the reading."""
+    """Parse a file as WSL does.
+
+    On Windows, CRLF is one line end and bad lines are skipped. In the distro, a bad line ends the reading.
+    """
     return _Parser(text, text_mode=windows).run(skip_bad_lines=windows)
 
 

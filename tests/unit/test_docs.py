@@ -9,6 +9,8 @@ import typer.main
 from tests.docs import findings_page
 from tests.lab.api import ROOT
 from wslddp.cli import app
+from wslddp.explain.diagnosis import diagnose
+from wslddp.explain.scan import scan_text
 from wslddp.findings import CATALOGUE, logs
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -42,9 +44,15 @@ def one_word_codes_made_in(source):
     return {call.args[0].value for call in makers if isinstance(call.args[0], ast.Constant)}
 
 
+def codes_of_logs_without_a_cause():
+    logs_ = [scan_text(text) for text in ("epoch 1: loss 0.5\n", "ERROR: the moon is in the wrong phase\n")]
+    return {item.code for log in logs_ for item in diagnose([("PC", log)], named=True)}
+
+
 def test_every_code_is_in_use():
     sources = [path.read_text() for path in (ROOT / "wslddp").rglob("*.py") if path.parent.name != "findings"]
     used = {code for source in sources for code in codes_named_in(source) | one_word_codes_made_in(source)}
+    used |= codes_of_logs_without_a_cause()
     assert sorted(CODES - used) == []
     assert sorted(used - CODES) == []
 

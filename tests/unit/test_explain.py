@@ -172,3 +172,9 @@ def test_retries_that_a_job_has_got_past_are_no_cause():
 
 def test_a_job_that_never_started_is_not_healthy():
     assert explain("bash: torchrun: command not found")[0].code == "unknown"
+
+
+@pytest.mark.parametrize("message", ["Ping failed", "Ping \x1b[1;31mfailed\x1b[0m", "Ping\xa0failed", "Ping\nfailed"])
+def test_a_short_message_in_the_middle_of_a_long_log(message):
+    quiet = "epoch 1 loss 0.5\n" * 40_000
+    assert explain(f"{quiet}{message}\n{quiet}")[0].code == "other-service"

@@ -43,6 +43,12 @@ def test_a_fresh_pc_has_nothing_to_undo(kind):
     assert plan.for_undo(pcs.state(kind)).changes == []
 
 
+@pytest.mark.parametrize(("kind", "says_so"), [("linux", True), ("win10", False), ("win11", False)])
+def test_setup_says_where_it_sets_no_firewall_rule(kind, says_so):
+    findings = plan.for_setup(pcs.state(kind), Settings(parse_peers(["LINK"]))).findings
+    assert any("sets no firewall rule" in item.summary for item in findings) == says_so
+
+
 def test_a_journal_from_a_newer_release_is_not_guessed_at():
     state = pcs.state("linux", linux={"files": {"journal": b'{"format": 2, "target": "who knows"}'}})
     with pytest.raises(Problem, match="newer wslddp"):

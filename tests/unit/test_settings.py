@@ -24,6 +24,16 @@ def test_peers(text, peer):
     assert settings.parse_peer(text) == peer
 
 
+@pytest.mark.parametrize("texts", [["gpu.a.edu", "gpu.b.edu"], ["gpu", "GPU.a.edu", "gpu.b.edu"]])
+def test_two_pcs_with_one_host_name_are_refused(texts):
+    with pytest.raises(ValueError, match=r"a\.edu and gpu\.b\.edu have the same host name"):
+        settings.parse_peers(texts)
+
+
+def test_one_pc_may_be_named_twice():
+    assert settings.parse_peers(["gpu", "GPU.a.edu", "gpu.a"]) == (Peer("gpu"),)
+
+
 @pytest.mark.parametrize(
     "text",
     [

@@ -12,6 +12,8 @@ from wslddp.text import bit_rate, counted, duration, listed
 
 @dataclass(frozen=True)
 class LayerEntry:
+    """One line of the checklist, with what must have passed before it can be checked."""
+
     title: str
     needs: tuple[Layer, ...] = ()  # it is tested only if none of these has failed
 
@@ -34,6 +36,8 @@ LAYERS: dict[Layer, LayerEntry] = {
 
 @dataclass(frozen=True)
 class Check:
+    """How one layer has fared."""
+
     layer: Layer
     status: Literal["passed", "warning", "failed", "not checked"]
     detail: str = ""

@@ -15,7 +15,7 @@ from wslddp.windows.facts import Forward
 
 
 def _forwards(here: Measurements) -> dict[int, Forward] | None:
-    """What Windows forwards from the LAN, where that matters and is known."""
+    """Give what Windows forwards from the LAN, where that matters and is known."""
     if not (here.behind_nat and here.state.windows and here.lan):
         return None
     addresses = ("*", "0.0.0.0", here.lan.address)
@@ -45,6 +45,7 @@ def _is_admitted(here: Measurements, callers: Collection[MetPeer], ports: Collec
 def _blocked(
     here: Measurements, code: str, who: Collection[MetPeer], failed: Collection[int], **values: Any
 ) -> Finding:
+    """Make a finding that these callers cannot reach these ports, with the remedy that fits this PC."""
     remotes = tuple(other.address for other in who)
     variant, command = "intact" if _is_admitted(here, who, failed) else "", ""
     if not here.state.linux.wsl:
@@ -120,7 +121,7 @@ def _rendezvous(here: Measurements) -> Iterator[Finding]:
 
 
 def _cause(here: Measurements) -> str:
-    """What Windows' forwards say about the range, if they fall short."""
+    """Say what Windows' forwards say about the range, if they fall short."""
     rules, wanted = _forwards(here), expand([here.state.linux.port_range])
     if rules is None or wanted <= rules.keys():
         return ""

@@ -19,14 +19,14 @@ def backend(software: Sequence[tuple[str, Software]]) -> str:
 
 
 def can_meet(one: Software, other: Software) -> bool:
-    """Whether the stores of two versions of torch speak the same protocol."""
+    """Say whether the stores of two versions of torch speak the same protocol."""
     return all((one.minor >= release) == (other.minor >= release) for release in _STORE_PROTOCOLS)
 
 
 def _commonest(
     software: Sequence[tuple[str, Software]], version: Callable[[Software], tuple[int, ...]]
 ) -> tuple[str, Software]:
-    """The PC whose version the others are told to take: the one that most have, and between equals the newest."""
+    """Pick the PC whose version the others are told to take: the one that most have, and between equals the newest."""
     votes = Counter(version(each) for _, each in software)
     return max(software, key=lambda item: (votes[version(item[1])], version(item[1])))
 
@@ -44,7 +44,7 @@ def _versions(usable: Sequence[tuple[str, Software]]) -> Iterator[Finding]:
 
 
 def _nccl(known: Sequence[tuple[str, Software]]) -> Iterator[Finding]:
-    """What makes NCCL hang with no message, among PCs whose version of it is known."""
+    """Find what makes NCCL hang with no message, among PCs whose version of it is known."""
     other, wanted = _commonest(known, lambda each: each.nccl_release)
     for pc, each in known:
         if each.nccl_release != wanted.nccl_release:

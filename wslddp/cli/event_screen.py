@@ -10,6 +10,8 @@ from wslddp.text import printable
 
 
 class EventScreen(Screen):
+    """Sends as an event all that a Screen would print."""
+
     def _send(self, event: events.Event) -> None:
         sys.stderr.buffer.write(events.to_line(event))
         sys.stderr.buffer.flush()

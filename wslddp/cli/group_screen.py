@@ -49,6 +49,8 @@ def _changes_made(member: Member) -> str:
 
 
 class GroupResults(Results):
+    """Shows each PC's plan under its name, and ends with a table."""
+
     _dry_run = False
 
     def _report(self, member: Member) -> dict[str, object]:

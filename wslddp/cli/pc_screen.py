@@ -14,6 +14,8 @@ _SET_UP = "Done. `wslddp undo` takes it all back."
 
 
 class OnePcResults(Results):
+    """Shows the results of a group of one."""
+
     _outcome_is_said = False
 
     def record(self) -> None:

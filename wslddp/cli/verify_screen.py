@@ -30,7 +30,7 @@ def _works(calls: Reachability) -> bool:
 
 
 def _hardware(software: Software) -> str:
-    """Such as '2 x NVIDIA GeForce RTX 3060 (12 GiB); driver 580.97; 15.6 GiB of RAM in WSL'."""
+    """Describe a PC, as in '2 x NVIDIA GeForce RTX 3060 (12 GiB); driver 580.97; 15.6 GiB of RAM in WSL'."""
     models = Counter(f"{gpu.name} ({memory_size(gpu.memory_bytes)})" for gpu in software.devices)
     gpus = listed(model if count == 1 else f"{count} x {model}" for model, count in models.items())
     parts = [gpus or (f"GPUs: {software.gpus}" if software.gpus else "torch sees no GPU")]
@@ -42,7 +42,7 @@ def _hardware(software: Software) -> str:
 
 
 def _software_fields(software: Software) -> dict[str, object]:
-    """What the JSON says about a PC's torch and hardware."""
+    """Give what the JSON says about a PC's torch and hardware."""
     return {
         "torch": software.torch,
         "gpus": software.gpus,
@@ -54,6 +54,8 @@ def _software_fields(software: Software) -> dict[str, object]:
 
 
 class VerifyScreen:
+    """Shows each check as it ends, and then the report."""
+
     def __init__(self, screen: Screen) -> None:
         self._screen = screen
         self.progress, self.say, self.verbatim = screen.progress, screen.say, screen.verbatim

@@ -9,6 +9,8 @@ _KERNEL_CHOSEN = (range(32768, 65536), range(20000, 21024))  # Linux's own range
 
 @dataclass(frozen=True)
 class Context:
+    """What is known around a message, for choosing between its causes."""
+
     values: Mapping[str, str]  # of the match
     log: Mapping[str, Mapping[str, str]]  # the values of every signature in the log, by its name
 
@@ -30,7 +32,10 @@ def is_kernel_chosen(port: str) -> bool:
 
 
 def address_kind(host: str, own: str = "") -> str:
-    """'loopback', 'private' (Docker's or link-local), 'nat', or ''. Real LANs use 172.16/12 too, and then so do we."""
+    """Classify an address as 'loopback', 'private' (Docker's or link-local), 'nat' or ''.
+
+    Real LANs use 172.16/12 too, so an address near this PC's own is not taken for WSL's NAT.
+    """
     if host == "localhost" or within(host, "127.0.0.0/8", "::1"):
         return "loopback"
     if within(host, "172.17.0.0/24", "169.254.0.0/16", "fe80::/10", "10.255.255.254"):
@@ -80,7 +85,7 @@ def nccl_peer(context: Context) -> list[str]:
 
 
 def families(context: Context) -> list[str]:
-    """On Linux, 2 is IPv4 and 10 is IPv6."""
+    """Name the causes of a mismatch between address families. On Linux, 2 is IPv4 and 10 is IPv6."""
     numbers = {word.strip() for word in context.values.get("families", "2vs10").split("vs")}
     return ["gloo-advertises-wrong-address"] if numbers == {"2", "10"} else ["foreign-python", "version-mismatch"]
 

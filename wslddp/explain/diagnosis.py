@@ -44,7 +44,7 @@ def _values(log: Log) -> dict[str, Mapping[str, str]]:
 
 
 def _is_the_scripts(exception: Clue, clues: Sequence[Clue]) -> bool:
-    """Whether an exception is neither torch.distributed's nor one that a signature describes."""
+    """Say whether an exception is neither torch.distributed's nor one that a signature describes."""
     message = exception.values.get("message", "")
     described = any(
         0 <= clue.position - exception.position <= len(exception.values["type"] + message)
@@ -56,7 +56,7 @@ def _is_the_scripts(exception: Clue, clues: Sequence[Clue]) -> bool:
 
 
 def _decisive(log: Log) -> Clue | None:
-    """The earliest cause, or else the best that the log has."""
+    """Pick the earliest cause, or else the best that the log has."""
     clues = [clue for clue in log.clues if clue.signature.name != "exception" or _is_the_scripts(clue, log.clues)]
     failed = any(clue.signature.role in ("root", "dialling", "echo", "ending") for clue in log.clues)
 
@@ -91,7 +91,7 @@ def _read(label: str, log: Log, named: bool) -> _Reading:
 
 
 def _trouble(log: Log) -> str:
-    """A line that shows a failure which no signature knows."""
+    """Find a line that shows a failure which no signature knows."""
     signs = [clue for clue in log.clues if clue.signature.name in ("exception", "abort", "fault", "wrapped", "nccl-pc")]
     if signs:
         return signs[0].quote
@@ -142,18 +142,24 @@ def _findings(reading: _Reading, others: Sequence[_Reading]) -> list[Finding]:
 
 
 def _readings(logs: Sequence[tuple[str, Log]], named: bool) -> list[_Reading]:
-    """The first failure first. Between equals the clocks decide, and they are only as good as the PCs'."""
+    """Interpret each log, and put the one with the first failure first.
+
+    Between equals the time stamps decide, which are only as good as the PCs' clocks.
+    """
     readings = [_read(label, log, named) for label, log in logs]
     return sorted(readings, key=lambda each: (each.blame, (each.clue.time if each.clue else ()) or (99,)))
 
 
 def first_failure(logs: Sequence[tuple[str, Log]]) -> str:
-    """The label of the log that shows it."""
+    """Give the label of the log that shows the first failure."""
     return _readings(logs, named=True)[0].pc
 
 
 def diagnose(logs: Sequence[tuple[str, Log]], *, named: bool = False) -> list[Finding]:
-    """Most likely first. Each log comes with a label, which is its PC's name if `named`, and else only a fallback."""
+    """List the causes that the logs show, the most likely first.
+
+    Each log comes with a label, which is its PC's name if `named`, and else only a fallback.
+    """
     first, *others = _readings(logs, named)
     findings = _findings(first, others)
     for other in others:

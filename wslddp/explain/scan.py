@@ -64,6 +64,8 @@ def _pattern(signature: Signature) -> re.Pattern[str]:
 
 @dataclass(frozen=True)
 class Clue:
+    """One match of a signature in a log."""
+
     signature: Signature
     position: int
     values: Mapping[str, str]
@@ -73,6 +75,8 @@ class Clue:
 
 @dataclass
 class Log:
+    """What a scan keeps of a log: its clues, and its end."""
+
     clues: list[Clue] = field(default_factory=list)
     counts: Counter[str] = field(default_factory=Counter)
     size: int = 0
@@ -115,7 +119,7 @@ def scan(stream: BinaryIO) -> Log:
     log = Log()
 
     def is_wanted(signature: Signature, last: bool) -> bool:
-        """The first match is the one that counts. Of exceptions, the first may be harmless."""
+        """Say whether to look for a signature. Its first match is enough, but a first exception may be harmless."""
         enough = _MOST_CLUES if signature.name == "exception" else 1
         return log.counts[signature.name] < enough and (last or r"\Z" not in signature.pattern)
 

@@ -20,6 +20,8 @@ _SEVERITIES = ("error", "warning", "info")
 
 @dataclass(frozen=True)
 class Finding:
+    """One thing that the user should know about one PC."""
+
     code: str
     severity: Severity
     pc: str

@@ -46,7 +46,7 @@ class Kind:
     variants: Mapping[str, Variant] = field(default_factory=dict)
 
     def in_variant(self, name: str) -> "Kind":
-        """The entry as it is in that circumstance; '' is the usual one. Raises KeyError for an unknown name."""
+        """Give the entry as it is in that circumstance; '' is the usual one. Raises KeyError for an unknown name."""
         if not name:
             return self
         variant = self.variants[name]

@@ -30,19 +30,19 @@ _SILENT = "it ignores every call"
 def _about_names(
     severity: Severity, summary: str, remedy: str, variants: Mapping[str, Variant], needs: Need = "names"
 ) -> Kind:
-    """An entry for a fault that `wslddp run` gets around, since it uses no names."""
+    """Make an entry for a fault that `wslddp run` gets around, since it uses no names."""
     return Kind(severity, summary, remedy, layer="names", needs=needs, stops_run=False, variants=variants)
 
 
 def _about_addresses(summary: str, remedy: str, remedy_before_setup: str) -> Kind:
-    """An entry for a fault that `wslddp run` gets around by naming the interface, if there is one to name."""
+    """Make an entry for a fault that `wslddp run` gets around by naming the interface, if there is one to name."""
     before_setup = Variant("it is behind NAT and not set up", remedy_before_setup, stops_run=True)
     variants = {"nat-not-set-up": before_setup}
     return Kind("error", summary, remedy, "addresses", needs="default interface", stops_run=False, variants=variants)
 
 
 def _about_one_port(severity: Severity, summary: str, remedy: str, variants: Mapping[str, Variant]) -> Kind:
-    """An entry for a fault that `wslddp run` gets around if another rendezvous port is open."""
+    """Make an entry for a fault that `wslddp run` gets around if another rendezvous port is open."""
     return Kind(severity, summary, remedy, layer="rendezvous", needs="that port", stops_run=False, variants=variants)
 
 

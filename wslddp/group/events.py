@@ -14,6 +14,8 @@ _Columns = Annotated[int, msgspec.Meta(ge=0, le=100)]
 
 
 class Paragraph(msgspec.Struct, tag=True):
+    """Text to wrap, as for Screen.say."""
+
     text: str
     lead: str = ""
     style: str = ""
@@ -22,11 +24,15 @@ class Paragraph(msgspec.Struct, tag=True):
 
 
 class Verbatim(msgspec.Struct, tag=True):
+    """A line that must not be wrapped."""
+
     text: str
     indent: _Columns = 0
 
 
 class Progress(msgspec.Struct, tag=True):
+    """A line that the next output replaces."""
+
     text: str
 
 

@@ -50,6 +50,8 @@ class Member:
 
 
 class Progress(Protocol):
+    """Shows work on several members while it goes on."""
+
     def __call__(self, members: Sequence[Member], finished: Callable[[float], bool]) -> None:
         """Show what the members are doing until `finished`, which waits for up to that many seconds, says yes."""
 

@@ -22,6 +22,8 @@ _DESKTOP_SUBNET = "192.168.65."  # where Docker Desktop's name server is
 
 @dataclass(frozen=True)
 class Container:
+    """The container that wslddp runs in."""
+
     own_network: bool  # it was started without --network=host
     desktop: bool  # in Docker Desktop, whose "host" is a virtual machine of its own
 
@@ -31,7 +33,7 @@ def has_own_network(interfaces: Iterable[str]) -> bool:
 
 
 def current() -> Container | None:
-    """The container that this process is in, if any.
+    """Describe the container that this process is in, if any.
 
     Engines mount /etc/hostname from outside. /.dockerenv proves nothing, since distros made from an image keep it.
     """
@@ -44,5 +46,5 @@ def current() -> Container | None:
 
 
 def docker_is_desktop() -> bool:
-    """Whether the `docker` command of this distro is the one that Docker Desktop lends it."""
+    """Say whether the `docker` command of this distro is the one that Docker Desktop lends it."""
     return "/docker-desktop/" in os.path.realpath(shutil.which("docker") or "/")

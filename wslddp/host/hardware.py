@@ -19,7 +19,7 @@ def _nvidia_smi(*arguments: str) -> list[str]:
 
 
 def visible_gpus(env: Mapping[str, str]) -> list[int]:
-    """The numbers of the GPUs that a job would use, in its order. Importing torch to ask would take seconds."""
+    """List the numbers of the GPUs that a job would use, in its order. Importing torch to ask would take seconds."""
     rows = [re.match(r"GPU [0-9]+: .*\(UUID: (\S+)\)", line) for line in _nvidia_smi("-L")]
     uuids = [row[1] for row in rows if row]
     if "CUDA_VISIBLE_DEVICES" not in env:
@@ -34,12 +34,12 @@ def visible_gpus(env: Mapping[str, str]) -> list[int]:
 
 
 def driver_version() -> str:
-    """That of NVIDIA's driver; empty if there is none."""
+    """Give the version of NVIDIA's driver; empty if there is none."""
     return next(iter(_nvidia_smi("--query-gpu=driver_version", "--format=csv,noheader")), "").strip()
 
 
 def cpu_vendor() -> str:
-    """Such as GenuineIntel or AuthenticAMD; empty if the system does not say."""
+    """Name the processor's maker, such as GenuineIntel; empty if the system does not say."""
     with suppress(OSError):
         if match := re.search(r"^vendor_id\s*: (\w+)", Path("/proc/cpuinfo").read_text(), re.MULTILINE):
             return match[1]

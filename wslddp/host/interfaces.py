@@ -37,7 +37,7 @@ def read() -> dict[str, list[str]]:
 
 
 def adapters() -> list[Adapter]:
-    """The IPv4 addresses of the interfaces that are up, without loopback."""
+    """List the IPv4 addresses of the interfaces that are up, without loopback."""
     stats = psutil.net_if_stats()
     return [
         Adapter(name, entry.address, IPv4Network(f"0.0.0.0/{entry.netmask}").prefixlen, speed=stat.speed * 1e6)
@@ -54,7 +54,7 @@ def interface_with(interfaces: Interfaces, address: str) -> str:
 
 
 def source_towards(address: str) -> str:
-    """Our address on the route there. Connecting a UDP socket sends nothing."""
+    """Find our own address on the route to another. Connecting a UDP socket sends nothing."""
     with suppress(OSError), socket.socket(type=socket.SOCK_DGRAM) as probe:
         probe.connect((address, 9))
         return str(probe.getsockname()[0])
@@ -62,14 +62,18 @@ def source_towards(address: str) -> str:
 
 
 def vacant_addresses() -> set[str]:
-    """The addresses on our own subnets that we have dialled, and for which no machine has answered ARP."""
+    """List the addresses on our own subnets that we have dialled, and for which no machine has answered ARP."""
     table = Path("/proc/net/arp")
     rows = [line.split() for line in table.read_text().splitlines()[1:]] if table.exists() else []
     return {address for address, _, flags, *_ in rows if flags == "0x0"}
 
 
 def gloo_advert(interfaces: Interfaces, env: Mapping[str, str], own_name_addresses: Sequence[str]) -> Advert:
-    """Exact names only. With none, the first address of the host name that can be bound, or else loopback."""
+    """Work out what gloo would advertise.
+
+    GLOO_SOCKET_IFNAME takes exact names only. Without it, gloo takes the first address of the host name that it can
+    bind, or else loopback.
+    """
     if len(value := env.get(GLOO, "")) > 1:
         names = value.split(",")
         if missing := [name for name in names if name not in interfaces]:
@@ -83,7 +87,7 @@ def gloo_advert(interfaces: Interfaces, env: Mapping[str, str], own_name_address
 
 
 def nccl_setting(env: Mapping[str, str]) -> tuple[str, str]:
-    """The value, and the file that it is from."""
+    """Give the value of NCCL_SOCKET_IFNAME, and the file that it is from."""
     if NCCL in env:
         return env[NCCL], ""
     for path in (env.get("NCCL_CONF_FILE") or os.path.expanduser("~/.nccl.conf"), "/etc/nccl.conf"):
@@ -95,7 +99,10 @@ def nccl_setting(env: Mapping[str, str]) -> tuple[str, str]:
 
 
 def nccl_advert(interfaces: Interfaces, value: str, source: str = "") -> Advert:
-    """Prefixes; a leading = makes them exact, and ^ excludes. The first match is the one that peers dial."""
+    """Work out what NCCL would advertise.
+
+    The setting lists prefixes; a leading = makes them exact names, and ^ excludes them. Peers dial the first match.
+    """
     for setting in [value] if len(value) > 1 else ["ib", "^docker,lo", "docker", "lo"]:
         excluding, exact = setting.startswith("^"), setting.removeprefix("^").startswith("=")
         words = [word.partition(":")[0] for word in setting.removeprefix("^").removeprefix("=").split(",") if word]

@@ -23,6 +23,8 @@ def _reverse(address: str) -> list[str]:
 
 
 class Resolver:
+    """Looks names up in the background as torch would, and remembers the answers."""
+
     def __init__(self) -> None:
         self._queries: dict[tuple[str, str], tuple[float, asyncio.Future[list[str]]]] = {}
         self.silent = False  # a query has run out of time
@@ -47,7 +49,7 @@ class Resolver:
         return query[1].result() if query and query[1].done() else []
 
     def addresses(self, name: str) -> list[str]:
-        """In the order that torch would try them. Empty while there is no answer."""
+        """List a name's addresses in the order that torch would try them. Empty while there is no answer."""
         return self._answer("forward", name)
 
     @property

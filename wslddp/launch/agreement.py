@@ -15,6 +15,8 @@ from wslddp.torchrun.process import Software
 
 
 class Job(Message, frozen=True):
+    """What one PC is about to run, for comparing with the others."""
+
     software: Software
     script: Text
     script_digest: Id

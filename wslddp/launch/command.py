@@ -38,6 +38,8 @@ def separate(words: Sequence[str], flags: Collection[str], valued: Collection[st
 
 @dataclass(frozen=True)
 class Command:
+    """The user's torchrun command: its options, the script and the script's arguments."""
+
     options: tuple[str, ...]
     script: str
     arguments: tuple[str, ...]
@@ -60,7 +62,7 @@ class Command:
         return command
 
     def option(self, name: str) -> str | None:
-        """Its value, which is empty for a flag; None if it is not given."""
+        """Give an option's value, which is empty for a flag; None if it is not given."""
         for word, following in zip(self.options, [*self.options[1:], ""], strict=False):
             if _name(word) == name:
                 return "" if name in _FLAGS else word.partition("=")[2] or following
@@ -71,7 +73,7 @@ class Command:
         return int(self.option("--max-restarts") or 0) > 0
 
     def digest(self) -> str:
-        """Of the script, whatever its line ends. Raises Problem if there is none."""
+        """Hash the script, whatever its line ends. Raises Problem if it cannot be read."""
         if self.option("-m") is not None or self.option("--module") is not None:
             return hashlib.sha256(os.fsencode(self.script)).hexdigest()[:16]
         path = Path((self.option("--no-python") is not None and shutil.which(self.script)) or self.script)

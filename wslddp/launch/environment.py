@@ -11,6 +11,9 @@ FOR_RESTARTS = {"TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1"}
 
 
 def for_backends(interface: str, wsl: bool, present: Mapping[str, str]) -> dict[str, str]:
-    """The user's own choice for cuMem, in `present`, stays."""
+    """Give the variables that point gloo and NCCL at an interface.
+
+    The user's own choice for cuMem, in `present`, stays.
+    """
     memory = {name: present.get(name, value) for name, value in _IN_WSL.items()} if wsl else {}
     return {GLOO: interface, NCCL: f"={interface}", **memory}

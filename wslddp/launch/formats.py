@@ -11,7 +11,10 @@ FORMATS = ("sh", "fish", "dotenv", "json")
 
 
 def quote(word: str, shell: str = "sh") -> str:
-    """zsh expands a word that begins with =, and in fish a backslash is special even in single quotes."""
+    """Quote a word for a shell.
+
+    zsh expands a word that begins with =, and in fish a backslash is special even in single quotes.
+    """
     if re.fullmatch(r"[\w./-][\w./:,=+@-]*", word, re.ASCII):
         return word
     if shell == "fish":
@@ -34,7 +37,10 @@ def docker_options(recipe: Recipe, variables: Mapping[str, str]) -> list[str]:
 
 
 def render(recipe: Recipe, variables: Mapping[str, str], style: str) -> str:
-    """The comment comes last and each statement ends in a semicolon, so `eval $(...)` works without quotes too."""
+    """Write a recipe in one format.
+
+    The comment comes last and each statement ends in a semicolon, so `eval $(...)` works without quotes too.
+    """
     if recipe.config:
         return "\n".join([f"# {recipe.hint}", *(f"{key}: {json.dumps(value)}" for key, value in recipe.config.items())])
     if recipe.options and style == "dotenv":

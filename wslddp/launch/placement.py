@@ -14,6 +14,8 @@ from wslddp.survey.this_pc import ThisPc
 
 @dataclass(frozen=True)
 class Placement:
+    """This PC's place in a job, worked out without meeting the others."""
+
     pcs: tuple[Peer, ...]  # in the order of ranks, each with its address
     rank: int
     port: int

@@ -10,7 +10,10 @@ from wslddp.torchrun.rendezvous import Store
 
 
 def commands(here: Placement, command: Command, processes: int) -> list[str]:
-    """For a POSIX shell, in the order of ranks. Another PC's command looks its interface up by itself."""
+    """Write each PC's torchrun command for a POSIX shell, in the order of ranks.
+
+    Another PC's command looks its interface up by itself.
+    """
     store = Store(tuple(pc.address for pc in here.pcs), here.master, here.port)
     lines = []
     for address in store.members:

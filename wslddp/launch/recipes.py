@@ -13,6 +13,8 @@ HOSTFILE = "wslddp.hostfile"
 
 @dataclass(frozen=True)
 class Recipe:
+    """What one launcher needs on one PC."""
+
     hint: str
     variables: Mapping[str, str] = field(default_factory=dict)
     files: Mapping[str, list[str]] = field(default_factory=dict)  # lines, by file name
@@ -23,7 +25,10 @@ class Recipe:
 
 
 def _torchrun(here: Placement, processes: int) -> Recipe:
-    """torchrun takes the default for each of its options from a variable that begins with PET_."""
+    """Give torchrun's settings.
+
+    torchrun takes the default for each of its options from a variable that begins with PET_.
+    """
     values = {
         "NNODES": len(here.pcs),
         "NODE_RANK": here.rank,
@@ -95,7 +100,7 @@ def _ray(here: Placement, processes: int) -> Recipe:
 
 def _docker(here: Placement, processes: int) -> Recipe:
     """Give a container the PC's network, and torchrun's variables. With that network it also gets our /etc/hosts."""
-    options = [*container.RUN_OPTIONS, *[container.GPU_OPTION] * bool(here.gpus)]
+    options = [*container.RUN_OPTIONS, *([container.GPU_OPTION] if here.gpus else [])]
     if os.path.isfile("/etc/nccl.conf"):  # Docker would make a folder of that name
         options.append(container.NCCL_CONF_OPTION)
     variables = dict(_torchrun(here, processes).variables)

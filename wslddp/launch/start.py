@@ -27,11 +27,15 @@ _OVERRULED = ("PET_NNODES", "PET_NODE_RANK", "PET_MASTER_", "PET_RDZV_", "PET_ST
 
 
 class RunDisplay(Display, Protocol):
+    """Where run shows its progress and its findings."""
+
     def findings(self, findings: list[Finding]) -> None: ...
 
 
 @dataclass(frozen=True, kw_only=True)
 class RunOptions:
+    """What the user has given `wslddp run`, besides the job itself."""
+
     peers: tuple[Peer, ...]
     ports: tuple[int, ...]
     timeout: float

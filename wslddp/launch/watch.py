@@ -26,6 +26,8 @@ class _Stopping(Message, frozen=True):
 
 
 class End(Message, frozen=True):
+    """How torchrun has ended on one PC, as that PC tells the others."""
+
     status: Annotated[int, Meta(ge=-64, le=255)]
     stopped: bool = False  # by us, because another PC had failed
     interrupted: bool = False
@@ -34,18 +36,22 @@ class End(Message, frozen=True):
 
 @dataclass(frozen=True)
 class Ending:
+    """How run ends on this PC: its exit status, and what to tell the user."""
+
     status: int  # for this PC's wslddp to exit with
     findings: list[Finding]
     shown: Sequence[Finding] = ()  # before the job started
 
 
 def _last_output(output: str) -> str:
-    """What explain needs of it, small enough for one message."""
+    """Cut a job's output down to what explain needs, small enough for one message."""
     kept = "\n".join(dict.fromkeys(_CLUTTER.sub("", output.replace("\r", "\n")).splitlines()))
     return printable(re.sub(r"\x1b\[[0-9;]*m", "", kept[-12000:])).encode()[-12000:].decode(errors="ignore")
 
 
 class JobWatcher:
+    """Follows a running job, and stops it here when it fails on any PC."""
+
     def __init__(self, meeting: PeerMeeting, launcher: Launcher, label: Callable[[str], str]) -> None:
         self._meeting, self._launcher, self._label = meeting, launcher, label
         self._signal = 0

@@ -1,4 +1,4 @@
-"""The Linux side, in a WSL distro or on a native PC: its facts, its changes and the boot hook."""
+"""The Linux side, in a WSL distro or on a native PC: its facts, the actions on it and the boot hook."""
 
 from importlib.resources import files
 

@@ -30,6 +30,8 @@ _VIRTUAL = re.compile(r"docker|br-|veth|virbr|tun|tap|wg|tailscale|zt|ppp|cni|lx
 
 @dataclass(frozen=True)
 class LinuxFacts:
+    """A Linux system as facts.sh has found it."""
+
     hostname: str
     wsl: bool = False
     mode: str = ""  # WSL's live networking mode; empty where there is no wslinfo to ask

@@ -19,7 +19,7 @@ def _lines(data: bytes | None) -> list[str]:
 
 
 def users_addresses(data: bytes | None, name: str) -> list[str]:
-    """What the file says about a name without our edits, so that a peer that moved is not found at its old place."""
+    """Look a name up in the file without our edits, so that a peer that has moved is not found at its old place."""
     lines = [line.removeprefix(_SWITCHED_OFF) for line in _lines(data) if not line.endswith(_OURS)]
     return [address for address, names in _rows(lines) if name.lower() in names and ":" not in address]
 
@@ -29,7 +29,7 @@ def is_edited(data: bytes | None) -> bool:
 
 
 def maps_exactly(data: bytes | None, wanted: Mapping[str, str]) -> bool:
-    """Whether our lines give these names these addresses, name no other PC, and are contradicted by no other line."""
+    """Say whether our lines map exactly these names to these addresses, and no other line contradicts them."""
     lines = _lines(data)
     pairs = {(short_name(name), address) for name, address in wanted.items()}
     ours = [(name, address) for address, names in _rows([x for x in lines if x.endswith(_OURS)]) for name in names]

@@ -29,7 +29,7 @@ _IPV4_IN_IPV6 = "0000000000000000FFFF0000"
 
 
 def _connections() -> Iterator[tuple[IPv4Address, str]]:
-    """The other end of each established IPv4 connection, and the name that its socket has in /proc/PID/fd."""
+    """List the other end of each established IPv4 connection, and the name that its socket has in /proc/PID/fd."""
     for table in (Path("/proc/net/tcp"), Path("/proc/net/tcp6")):
         for line in table.read_text().splitlines()[1:] if table.exists() else ():
             fields = line.split()
@@ -60,6 +60,8 @@ def _switch_on(pid: int, descriptor: int) -> None:
 
 
 class Keeper:
+    """Switches keep-alive on for other processes' connections to the peers."""
+
     def __init__(self, peers: Iterable[str]) -> None:
         """`peers` are addresses or subnets."""
         self._peers = [IPv4Network(peer) for peer in peers]

@@ -51,7 +51,7 @@ def _line(action: LinuxAction) -> str:
 
 
 def run(transport: Transport, actions: Iterable[LinuxAction]) -> tuple[list[LinuxAction], str]:
-    """The actions that were carried out, and why the next one failed; empty if none did."""
+    """Carry actions out. Gives those that were done, and why the next one failed; empty if none did."""
     done: list[LinuxAction] = []
     for root, group in groupby(dict.fromkeys(actions), key=lambda action: action.root):
         batch = list(group)

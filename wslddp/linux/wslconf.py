@@ -30,7 +30,7 @@ _KNOWN = {
 
 
 def read(data: bytes) -> dict[str, str]:
-    """The values that WSL accepts, unquoted, by lower-case key such as 'boot.command'."""
+    """Give the values that WSL accepts, unquoted, by lower-case key such as 'boot.command'."""
     entries = wslini.parse(data.decode("utf-8", "replace"), windows=False).entries
     return wslini.effective([(entry.key, entry.value) for entry in entries], _KNOWN)
 
@@ -50,7 +50,7 @@ def _parse(data: bytes) -> tuple[str, wslini.Parsed, wslini.Entry | None]:
 
 
 def with_hook(data: bytes) -> bytes:
-    """The same file with our hook in effect. Raises ValueError, naming the line, where no edit is safe."""
+    """Give the same file with our hook in effect. Raises ValueError, naming the line, where no edit is safe."""
     if has_hook(data):
         return data
     text, parsed, entry = _parse(data)

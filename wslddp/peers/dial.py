@@ -38,7 +38,10 @@ _ERRORS: dict[int | None, DialResult] = {
 
 
 async def read_greeting(reader: asyncio.StreamReader) -> Greeting:
-    """Raises EOFError if nothing comes, and Invalid as soon as anything else does. The caller sets the deadline."""
+    """Read the other end's greeting.
+
+    Raises EOFError if nothing comes, and Invalid as soon as anything else does. The caller sets the deadline.
+    """
     line = b""
     while not line.endswith(b"\n"):  # no one sends more before their greeting is answered
         if not (more := await reader.read(LONGEST_GREETING + 1 - len(line))):

@@ -16,6 +16,8 @@ _HEARTBEAT = 1
 
 
 class Link:
+    """One connection to a peer, after the greetings."""
+
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, port: int = 0) -> None:
         """`port` is that of the listener, on either PC, which the connection came through."""
         self._reader, self._writer, self.port = reader, writer, port
@@ -35,7 +37,7 @@ class Link:
         self._writer.close()
 
     async def serve(self, on_message: Callable[[bytes], None]) -> str:
-        """Until the link ends. Returns why."""
+        """Send and receive until the link ends, and say why it has."""
         halves = [asyncio.ensure_future(self._write()), asyncio.ensure_future(self._read(on_message))]
         try:
             done, _ = await asyncio.wait(halves, return_when=asyncio.FIRST_COMPLETED)

@@ -17,6 +17,8 @@ _BLOCK = bytes(1 << 18)
 
 
 class Listeners:
+    """This PC's listening ports. Each greets its callers, and hands the admitted ones on."""
+
     def __init__(
         self,
         greeting: Callable[[], Greeting],
@@ -31,7 +33,7 @@ class Listeners:
         self._waiting: dict[asyncio.StreamWriter, None] = {}  # callers that have not greeted, oldest first
 
     async def open(self, port: int, address: str = "0.0.0.0") -> int:
-        """The port, or 0 if it is taken. Port 0 lets the kernel pick."""
+        """Listen on a port, and give its number; 0 if it is taken. Port 0 lets the kernel pick."""
         if port not in self._servers:
             try:
                 listener = socket.create_server((address, port))  # with SO_REUSEADDR, so that torch can follow us
@@ -81,7 +83,7 @@ class Listeners:
 
     @staticmethod
     async def _stream(writer: asyncio.StreamWriter) -> None:
-        """Until the caller, who measures, has had enough."""
+        """Send bytes until the caller, who measures their speed, has had enough."""
         with suppress(OSError):
             while not writer.is_closing():
                 writer.write(_BLOCK)

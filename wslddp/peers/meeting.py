@@ -33,6 +33,8 @@ class Host(Protocol):
 
 
 class Member(Message, frozen=True):
+    """What a PC posts when it joins a meeting."""
+
     greeting: Greeting
     expects: Annotated[tuple[Name, ...], Meta(max_length=MOST_PCS)]  # its peers, as its user typed them
     quick: bool = False
@@ -81,10 +83,12 @@ class NoMeeting(Exception):
 
 
 class Disagreement(Exception):
-    pass
+    """The PCs do not name the same PCs."""
 
 
 class PeerMeeting:
+    """Finds the peers, links to them, and agrees with them on who takes part. A survey then runs inside it."""
+
     def __init__(self, host: Host, command: Literal["verify", "run"], peers: Sequence[Peer]) -> None:
         self._host, self._command = host, command
         self.id = secrets.token_hex(8)
@@ -145,7 +149,10 @@ class PeerMeeting:
                 search.incompatible = release
 
     def _forget_the_departed(self) -> None:
-        """Until everyone is there, a peer may stop its command and start it again."""
+        """Search again for peers that have left.
+
+        Until everyone is there, a peer may stop its command and start it again.
+        """
         for search in self.searches:
             if not self.members and search.id and self.posts.farewell_of(search.id):
                 search.id = ""
@@ -235,7 +242,10 @@ class PeerMeeting:
         return Disagreement("; ".join(views)[:600])
 
     async def meet(self, ports: Sequence[int], seconds: float, quick: bool, on_tick: Callable[[float], None]) -> None:
-        """Open the door on your own ports first. `on_tick` is told how long we have waited."""
+        """Wait until all peers are there and agree.
+
+        Our listeners must be open. `on_tick` is told how long we have waited.
+        """
         self.posts.post("member", Member(self.greeting(), tuple(search.peer.label for search in self.searches), quick))
         started, full_since, refused_since = time.monotonic(), 0.0, 0.0
         while True:

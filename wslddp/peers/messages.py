@@ -22,7 +22,7 @@ Ids = Annotated[tuple[Id, ...], Meta(max_length=2 * MOST_PCS)]
 
 
 class Message(msgspec.Struct, frozen=True, omit_defaults=True):
-    pass
+    """Anything that one PC sends to another."""
 
 
 class Release(Message, frozen=True):
@@ -56,6 +56,8 @@ class Invalid(Exception):
 
 
 class Incompatible(Invalid):
+    """The other end is a wslddp with another version of the protocol."""
+
     def __init__(self, release: Release) -> None:
         self.release = release
 

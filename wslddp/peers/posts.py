@@ -17,6 +17,8 @@ _MOST_POSTS = 400
 
 
 class Farewell(Message, frozen=True):
+    """A PC's last post, which says why it leaves."""
+
     why: Literal["done", "interrupted", "disagreement", "gave-up"]
     detail: Text = ""
 
@@ -27,11 +29,15 @@ class _Lost(Message, frozen=True):
 
 
 class PeerLeft(Exception):
+    """A PC whose post is waited for has left, or has been lost."""
+
     def __init__(self, peer: str, farewell: Farewell) -> None:
         self.peer, self.farewell = peer, farewell
 
 
 class PostExchange:
+    """Keeps every PC's posts, and passes new ones on over the links."""
+
     def __init__(self, own_id: str) -> None:
         self.id = own_id
         self.links: dict[str, list[Link]] = {}
@@ -41,7 +47,10 @@ class PostExchange:
         self._tasks = Tasks()
 
     def attach(self, peer: str, link: Link) -> None:
-        """Two PCs that dial each other at once have two links. One carries the posts, and the other is a spare."""
+        """Start using a link to a peer.
+
+        Two PCs that dial each other at once have two links. One carries the posts, and the other is a spare.
+        """
         self.links.setdefault(peer, []).append(link)
         self._tasks.start(self._serve(peer, link))
         if len(self.links[peer]) == 1:
@@ -85,7 +94,7 @@ class PostExchange:
         self._take(Post(self.id, topic, (self.id,), msgspec.Raw(msgspec.json.encode(body))))
 
     def read(self, topic: str, kind: type[T]) -> dict[str, T]:
-        """What has been posted so far, by PC. A PC whose post is not valid counts as gone."""
+        """Give what has been posted so far, by PC. A PC whose post is not valid counts as gone."""
         found = {}
         for (its_topic, origin), post in self._posts.items():
             try:
@@ -109,7 +118,10 @@ class PostExchange:
         return bool(condition())
 
     async def gather(self, topic: str, kind: type[T], members: Iterable[str], seconds: float = 60) -> dict[str, T]:
-        """Everyone's post, in the order of `members`. Raises PeerLeft for one that will not come."""
+        """Wait for everyone's post, and give them in the order of `members`.
+
+        Raises PeerLeft for one that will not come.
+        """
         wanted = list(members)
 
         def missing() -> list[str]:

@@ -25,6 +25,8 @@ _TASK_ENDS_WITHIN = 120
 
 @dataclass(frozen=True)
 class Applied:
+    """What has come of carrying changes out."""
+
     state: State  # afterwards
     done: list[Change]
     failure: Finding | None = None
@@ -32,7 +34,10 @@ class Applied:
 
 @contextmanager
 def exclusively(pc: Pc) -> Iterator[None]:
-    """A PC that cannot be reached is not locked. Reading it is what says why."""
+    """Keep other wslddp commands from changing a PC during a block.
+
+    A PC that cannot be reached is not locked. Reading it is what says why.
+    """
     output, answered, stop = bytearray(), threading.Event(), threading.Event()
 
     def take(data: bytes, _: int) -> None:
@@ -70,7 +75,10 @@ def _on_linux(pc: Pc, state: State, changes: list[Change]) -> Applied:
 
 
 def apply(pc: Pc, state: State, changes: list[Change]) -> Applied:
-    """Windows goes first and root is checked before it, so a declined prompt or a wrong password changes nothing."""
+    """Carry changes out, and read the PC again.
+
+    Windows goes first and root is checked before it, so a declined prompt or a wrong password changes nothing.
+    """
     on_linux = [change for change in changes if change.side == "linux"]
     if pc.remote and state.windows and not state.windows.elevated and any(change.elevated for change in changes):
         raise Problem("remote-not-admin")

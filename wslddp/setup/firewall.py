@@ -33,7 +33,7 @@ def _disable_command(rule: Rule) -> str:
 
 
 def _unread(windows: WindowsFacts, mode: Mode) -> list[str]:
-    """The parts of the firewall that Windows has not shown us."""
+    """List the parts of the firewall that Windows has not shown us."""
     parts = {
         "our own rule": windows.own_rules,
         "other rules": windows.other_rules,

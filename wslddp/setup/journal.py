@@ -21,14 +21,14 @@ class Edit(Record, frozen=True):
 
 
 def reverted(current: bytes | None, edit: Edit | None, unpick: Callable[[bytes], bytes]) -> bytes | None:
-    """The file without our edit: the saved original or, if someone has edited it since, what `unpick` leaves."""
+    """Give the file without our edit: the saved original or, if someone has edited it since, what `unpick` leaves."""
     if current is None or (edit and current == edit.original):
         return current
     return edit.original if edit and current in edit.written else unpick(current)
 
 
 def recorded(current: bytes | None, new: bytes, edit: Edit | None, unpick: Callable[[bytes], bytes]) -> Edit:
-    """The record to store before `new` replaces `current`."""
+    """Make the record to store before `new` replaces `current`."""
     original = reverted(current, edit, unpick)
     earlier = edit.written if edit and edit.original == original else ()
     return Edit(original, tuple(dict.fromkeys([*earlier, new])))
@@ -69,6 +69,8 @@ class Target(Record, frozen=True):
 
 
 class LinuxJournal(Record, frozen=True):
+    """In /var/lib/wslddp: the target, and the originals of the Linux files that we have edited."""
+
     format: int
     target: Target
     wsl_conf: Edit | None = None
@@ -93,6 +95,8 @@ class UserJournal(Record, frozen=True):
 
 
 class ForwardSet(Record, frozen=True):
+    """Forwards of these ports, from one of Windows' addresses to WSL's."""
+
     address: str
     guest: str
     ports: tuple[str, ...]
@@ -130,7 +134,7 @@ NEWEST_FORMAT = {LinuxJournal: FORMAT, UserJournal: FORMAT, AdminJournal: 2, Con
 
 
 def load(data: bytes | None, kind: type[Stored], path: str) -> Stored | None:
-    """None for a missing or damaged file."""
+    """Parse a stored file. Gives None for one that is missing or damaged, and refuses a newer format."""
     try:
         if msgspec.json.decode(data or b"", type=_Versioned).format > NEWEST_FORMAT[kind]:
             raise Problem("newer-format", path=path)

@@ -18,6 +18,8 @@ from wslddp.windows.facts import Forward, Rule, WindowsFacts
 
 
 class Mode:
+    """One way of connecting Linux to the LAN."""
+
     name: str  # as it stands in the journal, the JSON and .wslconfig
     title: str  # as it stands on the screen
     programs: tuple[str, ...] = ("ip", "awk", "cmp", "flock")  # that the boot hook needs

@@ -10,6 +10,8 @@ from wslddp.setup.state import State
 
 @dataclass(frozen=True)
 class ModeChoice:
+    """The chosen mode, and the reason in words for the user."""
+
     mode: Mode
     reason: str
     fell_back: str = ""  # what WSL did instead of starting in mirrored mode, when that is news

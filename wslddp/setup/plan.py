@@ -21,6 +21,8 @@ _PACKAGES = {"ip": "iproute2", "nft": "nftables", "awk": "gawk", "cmp": "diffuti
 
 @dataclass(frozen=True)
 class Plan:
+    """The changes that a PC needs, and what its user should know about them."""
+
     changes: list[Change] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     target: Target | None = None

@@ -15,7 +15,7 @@ _BLOCK_AREA = range(20000, 29400)
 
 
 def leads_to_wsl(state: State, rule: Forward) -> bool:
-    """Whether a forward is the usual hand-made one: to the same port at WSL's address, present or past."""
+    """Say whether a forward is the usual hand-made one: to the same port at WSL's address, present or past."""
     if rule.listen_port != rule.connect_port:
         return False
     if is_loopback(rule.connect_address):
@@ -35,7 +35,7 @@ def others_forwards(state: State, mode: Mode) -> list[Forward]:
 
 
 def _obstacles(state: State, mode: Mode, takeable: tuple[int, ...]) -> dict[int, str]:
-    """Why each port that we cannot have is taken. Hand-made forwards to WSL on `takeable` ports are no obstacle."""
+    """Say why each port that we cannot have is taken. Hand-made forwards to WSL on `takeable` ports are no obstacle."""
     windows = state.windows
     if windows is None:
         return {}

@@ -11,7 +11,7 @@ from wslddp.transport.pc import Pc
 
 
 def other_owner(state: State) -> str:
-    """The distro that Windows is set up for, if that is another one. One that has been deleted owns nothing."""
+    """Name the distro that Windows is set up for, if that is another one. One that has been deleted owns nothing."""
     config, windows = state.config, state.windows
     if config is None or windows is None:
         return ""

@@ -72,7 +72,7 @@ def _private_words(state: State | None) -> set[str]:
 
 
 def page(pc: Pc) -> str:
-    """Whatever cannot be read is a finding on the page."""
+    """Read the PC and write the page. Whatever cannot be read is a finding on the page."""
     state = None
     findings: list[Finding] = []
     try:

@@ -23,6 +23,8 @@ OLDEST_WSL = (2, 0, 9)
 
 @dataclass(frozen=True)
 class State:
+    """All that a plan is made from."""
+
     linux: LinuxFacts
     windows: WindowsFacts | None = None
     answers: Mapping[str, list[str]] = field(default_factory=dict)  # the network's addresses for names
@@ -126,7 +128,7 @@ class State:
         return min(matching, key=lambda adapter: (adapter.name != network.interface, adapter.metric), default=None)
 
     def addresses_of(self, name: str) -> list[str]:
-        """Where the network says that a PC is, or else the user's own hosts lines."""
+        """List a PC's addresses as the network gives them, or else as the user's own hosts lines do."""
         found = [*self.answers.get(name, ())] or hosts.users_addresses(self.linux.files.get("hosts"), name)
         return nearest_first([address for address in found if not is_loopback(address)], self.adapters)
 

@@ -15,14 +15,14 @@ from wslddp.text import listed
 
 
 def known_address(state: State, name: str, adapters: Iterable[Adapter]) -> str:
-    """Where a peer was at the last setup. That says nothing on another network."""
+    """Say where a peer was at the last setup. That says nothing on another network."""
     if not state.journal or all(str(adapter.subnet) != state.journal.target.network.subnet for adapter in adapters):
         return ""
     return next((peer.address for peer in state.journal.target.peers if short_name(peer.name) == short_name(name)), "")
 
 
 def locate(state: State, peer: Peer) -> Peer:
-    """The peer with its address, if one can be found. One that is switched off keeps the address that it had."""
+    """Give the peer with its address, if one can be found. One that is switched off keeps the address that it had."""
     own_names = {"localhost", *map(short_name, state.names)}
     if not peer.address and short_name(peer.name) in own_names:
         raise Problem("peer-is-this-pc", peer=peer)

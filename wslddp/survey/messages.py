@@ -92,6 +92,8 @@ class PostedFinding(Message, frozen=True):
 
 
 class Verdict(Message, frozen=True):
+    """A PC's findings about itself, after one round of tests."""
+
     findings: Annotated[tuple[PostedFinding, ...], Meta(max_length=40)]
     again: bool = False  # the PC has mended or learnt something since it posted its endpoints
 

@@ -27,6 +27,8 @@ _VERDICT_WITHIN = 300  # a peer may be asking its user for a password
 
 
 class NetworkSurvey:
+    """Meets the peers, and measures every path between the PCs. verify and run both start with one."""
+
     def __init__(
         self,
         host: ThisPc,
@@ -71,12 +73,12 @@ class NetworkSurvey:
         return f"{name} ({addresses[0]})" if addresses else name
 
     def lan(self) -> Adapter | None:
-        """The adapter that the peers reach this PC by, as far as is known yet."""
+        """Choose the adapter that the peers reach this PC by, as far as is known yet."""
         known = [address for member in self.meeting.others for address in self._prober.known_addresses(member)]
         return self.host.lan(known or [address for peer in self.host.peers for address in self.host.locate(peer)])
 
     def interface(self) -> str:
-        """The interface that has the LAN address. Behind NAT there is none until setup adds it."""
+        """Name the interface that has the LAN address. Behind NAT there is none until setup adds it."""
         lan = self.lan()
         return interfaces.interface_with(self.host.interfaces, lan.address) if lan else ""
 

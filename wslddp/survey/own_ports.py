@@ -12,6 +12,8 @@ _STATIC_PORT, _C10D_PORT = DEFAULT_PORTS
 
 
 class OwnPorts:
+    """The ports that this PC listens on during a survey."""
+
     def __init__(self, listeners: Listeners, state: State, typed: tuple[int, ...]) -> None:
         self._listeners = listeners
         self.for_meeting = rendezvous_ports((*typed, *state.settings.ports))

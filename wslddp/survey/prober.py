@@ -12,6 +12,8 @@ from wslddp.survey.this_pc import ThisPc
 
 
 class Prober:
+    """Calls the other PCs' ports, and times a download from each."""
+
     def __init__(self, meeting: PeerMeeting, host: ThisPc, *, briefly: bool) -> None:
         """`briefly` tests that a transfer works, and not how fast it is."""
         self._meeting, self._host, self._briefly = meeting, host, briefly
@@ -24,7 +26,7 @@ class Prober:
         return list(dict.fromkeys([*dialled, *(link.remote_address for link in links if link.remote_address)]))
 
     def _round_trip(self, member: str) -> float:
-        """The quickest round trip to a PC so far, in seconds; 0 if there has been none."""
+        """Give the quickest round trip to a PC so far, in seconds; 0 if there has been none."""
         measured = [link.round_trip for link in self._meeting.posts.links.get(member, ()) if link.round_trip < 9]
         return min(measured, default=0)
 

@@ -15,7 +15,10 @@ def _patience(round_trip: float) -> float:
 
 
 async def knock(address: str, ports: Iterable[int], expected: str, round_trip: float) -> dict[int, DialResult]:
-    """What is at each port. The clock starts again with every answer, so a busy PC is not taken for a blocked one."""
+    """Find out what is at each port.
+
+    The clock starts again with every answer, so a busy PC is not taken for a blocked one.
+    """
     calls = [Call(address, port) for port in ports]
     pending = {asyncio.ensure_future(call.dial()) for call in calls}
     try:

@@ -24,11 +24,13 @@ from wslddp.transport.pc import Pc, this_pc
 
 
 def plain_name(name: str) -> str:
-    """A host name can hold any bytes. This one can stand in a message and in a command."""
+    """Make a host name, which can hold any bytes, safe to stand in a message and in a command."""
     return name if is_host_name(name.removesuffix(".")) else re.sub(r"[^A-Za-z0-9_]", "_", name)[:63] or "_"
 
 
 class ThisPc:
+    """This PC's state, addresses and peers. `examine` adds what only Windows knows."""
+
     def __init__(self, pc: Pc | None, state: State, peers: Sequence[Peer]) -> None:
         """With no `pc`, the peers are other processes on this one."""
         self.pc, self.state, self.peers = pc, state, peers
@@ -43,14 +45,17 @@ class ThisPc:
         self._examination: asyncio.Future[None] | None = None
 
     def _facts_from_interfaces(self) -> LinuxFacts:
-        """Linux's facts, with the mode and our address filled in. A container has no wslinfo to ask, and seldom ip."""
+        """Give Linux's facts, with the mode and our address filled in.
+
+        A container has no wslinfo to ask, and seldom ip.
+        """
         mode = modes.MIRRORED if "loopback0" in psutil.net_if_stats() else modes.NAT
         own_address = next(iter(self.interfaces.get(OWN_INTERFACE, ())), None)
         return replace(self.state.linux, mode=mode.name if self.state.linux.wsl else "", own_address=own_address)
 
     @classmethod
     def read(cls, peers: Sequence[Peer], *, allow_none: bool = False) -> "ThisPc":
-        """`peers` default to those of the set-up."""
+        """Read this PC's Linux. `peers` default to those of the set-up."""
         pc = this_pc()
         state = observe_linux(pc)
         if state.linux.mode == "wsl1":
@@ -119,7 +124,7 @@ class ThisPc:
         return tuple(adapter.address for adapter in self.lan_adapters)
 
     def locate(self, peer: Peer) -> list[str]:
-        """Everywhere that the peer may be. Which of them is right shows when it greets."""
+        """List the addresses where a peer may be. Which of them is right shows when it greets."""
         if peer.address:
             return [peer.address]
         self.resolver.ask([peer.name])

@@ -12,7 +12,10 @@ import torch.distributed as dist
 
 
 def checked_sum(count: int, device: torch.device, group: object = None) -> float:
-    """Seconds that it took. Every element and every rank counts towards the result."""
+    """All-reduce a tensor, check the sum, and give the seconds that it took.
+
+    Every element and every rank counts towards the sum.
+    """
     ranks = dist.get_world_size()
     pattern = (torch.arange(count, dtype=torch.int32, device=device) % 1021 + 1).float()
     data = pattern * (dist.get_rank() + 1)

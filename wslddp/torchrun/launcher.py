@@ -21,7 +21,7 @@ _SET_CHILD_SUBREAPER = 36
 
 
 def nccl_version() -> str:
-    """That of the library which is loaded. It can be another than the one that torch was built with."""
+    """Give the version of the NCCL that is loaded. It can be another than the one that torch was built with."""
     import torch
 
     try:
@@ -34,7 +34,9 @@ def nccl_version() -> str:
 
 
 def gpu_facts() -> Iterator[dict[str, Any]]:
-    """What torch says about the GPUs, piece by piece, so that a question that fails does not lose the earlier ones."""
+    """Yield what torch says about the GPUs, piece by piece, so that a question that fails does not lose the earlier
+    ones.
+    """
     import torch
 
     count = torch.cuda.device_count() if torch.cuda.is_available() else 0
@@ -104,7 +106,10 @@ def children() -> list[int]:
 
 
 def end_descendants() -> None:
-    """Workers have sessions of their own. As their subreaper we inherit them when torchrun dies."""
+    """Kill all that torchrun has left running.
+
+    Workers have sessions of their own. As their subreaper we inherit them when torchrun dies.
+    """
     while pids := children():
         for pid in pids:
             os.kill(pid, signal.SIGKILL)
@@ -112,7 +117,10 @@ def end_descendants() -> None:
 
 
 def supervise(child: int, requests: Any) -> int:
-    """A request that comes now names a signal, and how long torchrun has to obey it."""
+    """Wait for torchrun to end, and give its status.
+
+    A request that comes now names a signal, and how long torchrun has to obey it.
+    """
     deadline, watched = float("inf"), [requests]
     while not (ended := os.waitpid(child, os.WNOHANG))[0]:
         if select.select(watched, [], [], 0.02)[0]:
@@ -128,7 +136,10 @@ def supervise(child: int, requests: Any) -> int:
 
 
 def main() -> None:
-    """The arguments are the descriptors that torchrun is to have as standard input and output."""
+    """Report on torch, and then serve requests.
+
+    The arguments are the descriptors that torchrun is to have as standard input and output.
+    """
     if sys.path[0] == os.path.dirname(os.path.realpath(__file__)):
         del sys.path[0]
     requests, answers = os.fdopen(os.dup(0), "rb", 0), os.fdopen(os.dup(1), "wb", 0)

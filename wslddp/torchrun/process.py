@@ -34,6 +34,8 @@ _KEPT_OUTPUT = 256 * 1024
 
 
 class Gpu(Message, frozen=True):
+    """One GPU, as torch describes it."""
+
     name: Annotated[str, Meta(max_length=80)]
     memory_bytes: Annotated[int, Meta(ge=0, le=1 << 50)]
 
@@ -72,7 +74,7 @@ class Software(Message, frozen=True):
 
 
 def find_python(named: str) -> str:
-    """The training interpreter: the one named; else ours if it has torch; else the one on PATH."""
+    """Find the training interpreter: the one named; else ours if it has torch; else the one on PATH."""
     if named:
         if not (found := shutil.which(os.path.expanduser(named))):
             raise Problem("bad-usage", reason=f"--python names {named!r}, which is not a program.")
@@ -83,6 +85,8 @@ def find_python(named: str) -> str:
 
 
 class Launcher:
+    """Controls launcher.py, which runs in the user's Python and starts torchrun there."""
+
     def __init__(self, python: str, env: Mapping[str, str]) -> None:
         self._python, self._env = python, env
         self._process: asyncio.subprocess.Process | None = None
@@ -97,7 +101,10 @@ class Launcher:
         return self._output.decode(errors="replace")
 
     async def start(self, echo: Callable[[bytes], object] | None, streams: tuple[int, int] | None = None) -> None:
-        """`streams` become torchrun's standard input and output. All else that it writes goes to `echo`."""
+        """Start launcher.py, which imports torch at once.
+
+        `streams` become torchrun's standard input and output. All else that it writes goes to `echo`.
+        """
         if self._python.lower().endswith(".exe"):
             return
         self._echo = echo
@@ -136,7 +143,7 @@ class Launcher:
         return True
 
     async def _answer(self) -> bytes:
-        """Empty if the launcher has died."""
+        """Read launcher.py's next answer. It is empty if that process has died."""
         line = b""
         while self._process and self._process.stdout and (line := await self._process.stdout.readline()):
             if line.startswith(b"wslddp "):  # a wrapper or sitecustomize may print, too
@@ -188,7 +195,7 @@ class Launcher:
         return asyncio.ensure_future(status())
 
     def signal(self, number: int, grace: float) -> None:
-        """After `grace` seconds, torchrun and all its workers are killed."""
+        """Send torchrun a signal. After `grace` seconds, torchrun and all its workers are killed."""
         self._send({"signal": number, "grace": grace})
 
     async def close(self) -> None:
@@ -205,7 +212,7 @@ class Launcher:
 
 
 def _terminal() -> tuple[int, int]:
-    """A terminal like ours, so that progress bars and colours behave as they do under plain torchrun."""
+    """Open a terminal like ours, so that progress bars and colours behave as they do under plain torchrun."""
     import fcntl
     import termios
     import tty

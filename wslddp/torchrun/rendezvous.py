@@ -12,6 +12,8 @@ from wslddp.torchrun.process import Launcher
 
 @dataclass(frozen=True)
 class Store:
+    """Where a job's store listens, and which PCs join it."""
+
     members: tuple[str, ...]  # in the order of ranks
     address: str
     port: int
@@ -21,12 +23,12 @@ class Store:
         return self.members[0]
 
     def arguments(self, member: str) -> list[str]:
-        """torchrun's options for static rendezvous, which needs no names."""
+        """Write torchrun's options for static rendezvous, which needs no names."""
         ranks = ["--nnodes", str(len(self.members)), "--node-rank", str(self.members.index(member))]
         return [*ranks, "--master-addr", self.address, "--master-port", str(self.port)]
 
     def restarting_arguments(self, member: str, address: str) -> list[str]:
-        """The same for c10d rendezvous. It ranks the PCs by `address`, which is the member's own."""
+        """Write torchrun's options for c10d rendezvous. It ranks the PCs by `address`, which is the member's own."""
         endpoint = ["--rdzv-backend", "c10d", "--rdzv-endpoint", f"{self.address}:{self.port}", "--rdzv-id", "wslddp"]
         own = ["--rdzv-conf", f"is_host={int(member == self.host)}", "--local-addr", address]
         return ["--nnodes", str(len(self.members)), *endpoint, *own]

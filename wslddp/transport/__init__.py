@@ -24,12 +24,14 @@ OnOutput = Callable[[bytes, int], None]  # some bytes, and 1 for standard output
 
 
 def decode(data: bytes) -> str:
-    """A program's words. wsl.exe writes its own as UTF-16, with no byte order mark."""
+    """Decode a program's message. wsl.exe writes its own as UTF-16, with no byte order mark."""
     return data.decode("utf-16-le" if b"\0" in data else "utf-8", "replace")
 
 
 @dataclass(frozen=True)
 class Result:
+    """How a command has ended, and what it has printed."""
+
     status: int
     stdout: bytes
     stderr: bytes
@@ -40,6 +42,8 @@ class Result:
 
 
 class Transport(ABC):
+    """A way to run commands in one place, such as a PC's Windows or its distro."""
+
     @abstractmethod
     def run(
         self, argv: Sequence[str], stdin: bytes = b"", *, root: bool = False, timeout: float | None = 200
@@ -64,7 +68,7 @@ class Spawning(Transport):
 
     @abstractmethod
     def command(self, argv: Sequence[str], *, root: bool = False) -> list[str]:
-        """The local command line that runs `argv` there."""
+        """Write the local command line that runs `argv` there."""
 
     def run(
         self, argv: Sequence[str], stdin: bytes = b"", *, root: bool = False, timeout: float | None = 200

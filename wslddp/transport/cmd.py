@@ -16,7 +16,7 @@ def _quoted(word: str, powershell: bool) -> str:
 
 
 def command_line(argv: Sequence[str], *, powershell: bool = False) -> str:
-    """One line for cmd.exe or PowerShell. The program is named by its path below System32; the words are ours."""
+    """Write one line for cmd.exe or PowerShell. The program is named by its path below System32; the words are ours."""
     # The wsl.exe in System32 can fail in a remote session.
     variable, folder = ("ProgramFiles", "WSL") if argv[0] == "wsl.exe" else ("SystemRoot", "System32")
     path = "\\".join([folder, *argv[0].split("/")])

@@ -15,6 +15,8 @@ def _is_root() -> bool:
 
 
 class Local(Spawning):
+    """Runs commands on this Linux system."""
+
     def command(self, argv: Sequence[str], *, root: bool = False) -> list[str]:
         return ["sudo", *argv] if root and not _is_root() else list(argv)
 

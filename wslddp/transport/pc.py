@@ -19,6 +19,8 @@ LOGIN_SHELL = ("bash", "-lc", 'exec "$@"', "bash")
 
 @dataclass(frozen=True)
 class Pc:
+    """The transports to one PC's Linux and to its Windows."""
+
     linux: Transport
     windows: Transport | None  # None on native Linux, and in a distro that cannot see Windows' drive
     distro: str | None = None  # the one that is reached through wsl.exe; empty for the default one
@@ -49,7 +51,10 @@ def _windows_drives() -> list[str]:
 
 
 def _find_system32() -> str | None:
-    """appendWindowsPath=false and sudo take it off PATH, and [automount] root moves the drives."""
+    """Find Windows' System32 folder.
+
+    appendWindowsPath=false and sudo take it off PATH, and [automount] root moves the drives.
+    """
     candidates = [Path(root, "System32") for root in [os.environ.get("SYSTEMROOT")] if root]
     candidates += [Path(found).parents[2] for found in [shutil.which("powershell.exe")] if found and "v1.0" in found]
     candidates += [Path(drive, "Windows", "System32") for drive in _windows_drives()]

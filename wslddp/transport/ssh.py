@@ -40,12 +40,15 @@ class Ssh(Spawning):
         self._reached = False
 
     def real_host(self) -> str:
-        """The name or address behind an alias in the user's config."""
+        """Give the name or address behind an alias in the user's config."""
         lines = subprocess.run(["ssh", "-G", *self._target], capture_output=True).stdout.decode(errors="replace")
         return next((line[9:].strip() for line in lines.splitlines() if line.startswith("hostname ")), self.remote.host)
 
     def connect_to(self, host: str, address: str) -> None:
-        """For a name that only Windows can look up. The host key is still looked for under the name."""
+        """Dial this address for a name that ssh cannot look up rightly.
+
+        The host key is still looked for under the name.
+        """
         self._options += ["-o", f"HostName={address}", "-o", f"HostKeyAlias={host}"]
 
     def command(self, argv: Sequence[str], *, root: bool = False) -> list[str]:
@@ -65,12 +68,17 @@ class Ssh(Spawning):
         return result
 
     def shell(self) -> str:
-        """'cmd', 'powershell' or 'posix'. Each expands one of these words, or neither."""
+        """Find out whether the remote shell is 'cmd', 'powershell' or 'posix'.
+
+        Each expands one of two words, or neither.
+        """
         words = self.run(["echo %OS% $env:OS"]).stdout.split()[-2:]
         return "cmd" if words[:1] == [b"Windows_NT"] else "powershell" if b"Windows_NT" in words else "posix"
 
 
 class SshToWindows(Transport):
+    """Runs Windows programs through Windows' OpenSSH server."""
+
     def __init__(self, ssh: Ssh, powershell: bool) -> None:
         self._ssh, self._powershell = ssh, powershell
 
@@ -84,6 +92,8 @@ class SshToWindows(Transport):
 
 
 class SshToLinux(Transport):
+    """Runs commands on a Linux PC, through sudo where they need root."""
+
     def __init__(self, ssh: Ssh, passwords: Passwords) -> None:
         self._ssh, self._passwords = ssh, passwords
         self._sudo, self._password = ["sudo", "-n"], b""

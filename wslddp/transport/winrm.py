@@ -35,6 +35,8 @@ def _allow(protocol: Protocol, seconds: int) -> None:
 
 
 class WinRm(Transport):
+    """Runs Windows programs on another PC through WinRM."""
+
     def __init__(self, remote: Remote, address: str, password: str, *, has_worked: bool = False) -> None:
         """`has_worked` says that WinRM is known to be enabled there, so silence means something else."""
         self._remote, self._password, self._address, self._has_worked = remote, password, address, has_worked
@@ -81,7 +83,7 @@ class WinRm(Transport):
 
     @contextmanager
     def _started(self, argv: Sequence[str], stdin: bytes, end: bool) -> Iterator[tuple[Protocol, str, str]]:
-        """Each command has its own connection and shell, so commands can run side by side."""
+        """Start a command. Each command has its own connection and shell, so commands can run side by side."""
         line, protocol = command_line(argv), self._protocol()
         log.info("running on %s: %s", self._remote.host, one_line(line, 200))
         try:
@@ -106,7 +108,7 @@ class WinRm(Transport):
 
     @staticmethod
     def _receive(protocol: Protocol, shell: str, command: str, on_output: OnOutput) -> int | None:
-        """The exit status, once there is one."""
+        """Wait a moment for a command's output and pass it on. Gives the exit status, once there is one."""
         _allow(protocol, _TO_POLL)
         with suppress(WinRMOperationTimeoutError):
             stdout, stderr, status, done = protocol.get_command_output_raw(shell, command)

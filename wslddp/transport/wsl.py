@@ -9,6 +9,8 @@ from wslddp.transport import OnOutput, Result, Transport
 
 
 class Wsl(Transport):
+    """Runs commands in a distro, through wsl.exe on its Windows."""
+
     def __init__(self, windows: Transport, distro: str) -> None:
         """An empty `distro` is the default one."""
         if not re.fullmatch(r"(\w[\w.-]*)?", distro, re.ASCII):

@@ -42,13 +42,15 @@ class Attempt(Message, frozen=True):
 
 @dataclass
 class AllReduceResult:
+    """What the all-reduce test has shown."""
+
     findings: list[Finding] = field(default_factory=list)
     rendezvous: str = ""
     bus_rate: float = 0  # bytes a second
 
 
 def last_words(output: str) -> str:
-    """The line that explain would rely on, which with NCCL is often one of its own debug lines."""
+    """Pick the line that explain would rely on, which with NCCL is often one of its own debug lines."""
     from wslddp.explain.diagnosis import diagnose
     from wslddp.explain.scan import scan_text
 
@@ -56,7 +58,7 @@ def last_words(output: str) -> str:
 
 
 def _failure(code: str, pc: str, attempt: Attempt) -> Finding:
-    """A finding with this code, or with a more exact one if some of the PC's GPUs have worked singly."""
+    """Make a finding with this code, or with a more exact one if some of the PC's GPUs have worked singly."""
     if attempt.working_gpus:
         code = "gpu-failed" if attempt.failing_gpus else "gpus-cannot-talk"
     gpus, working = counted("GPU", attempt.failing_gpus), ",".join(attempt.working_gpus)
@@ -66,6 +68,8 @@ def _failure(code: str, pc: str, attempt: Attempt) -> Finding:
 
 
 class AllReduceTest:
+    """Runs a real torchrun job across the PCs. If it fails, each PC tries alone, to show whose fault it is."""
+
     def __init__(
         self, survey: NetworkSurvey, result: SurveyResult, launcher: Launcher, backend: str, workers: Mapping[str, int]
     ) -> None:
@@ -144,7 +148,7 @@ class AllReduceTest:
         return await meeting.posts.gather("alone", Attempt, meeting.members, patience)
 
     def _causes(self, attempts: Mapping[str, Attempt]) -> list[Finding]:
-        """What the PCs' own words say, where that is more than that something failed."""
+        """List the causes that the PCs' own output shows, where that is more than that something failed."""
         from wslddp.explain.diagnosis import diagnose
         from wslddp.explain.scan import scan_text
 
@@ -159,7 +163,10 @@ class AllReduceTest:
         ]
 
     async def run(self, store: rendezvous.Store, endpoint: str) -> AllReduceResult:
-        """c10d rendezvous is tried first where there is an `endpoint` for it, since it needs all that static does."""
+        """Run the test.
+
+        c10d rendezvous is tried first where there is an `endpoint` for it, since it needs all that static does.
+        """
         pcs, ranks = len(self._meeting.members), sum(self._workers.values())
         ways = {"static": store.arguments(self._meeting.id)}
         if endpoint:

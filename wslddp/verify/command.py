@@ -23,11 +23,15 @@ _NEEDS_OF_C10D = ("names", "default interface")  # what a user's own c10d comman
 
 
 class ChecklistDisplay(Display, Protocol):
+    """Where verify shows its progress, and each check as it ends."""
+
     def check(self, check: Check) -> None: ...
 
 
 @dataclass(frozen=True, kw_only=True)
 class VerifyOptions:
+    """What the user has given `wslddp verify`."""
+
     ports: tuple[int, ...]
     timeout: float
     python: str | None  # None is --quick
@@ -38,6 +42,8 @@ class VerifyOptions:
 
 @dataclass
 class VerifyReport:
+    """All that verify has found out."""
+
     findings: list[Finding] = field(default_factory=list)
     checks: list[Check] = field(default_factory=list)
     labels: dict[str, str] = field(default_factory=dict)  # this and the rest are by the PCs' ids

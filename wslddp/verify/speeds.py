@@ -8,6 +8,8 @@ COMMON_MODELS = {"ResNet-50": 25.6e6, "GPT-2 small": 124e6, "1B model": 1e9}
 
 @dataclass(frozen=True)
 class Step:
+    """The time that one model's gradients take to synchronise."""
+
     model: str
     parameters: float
     seconds: float
@@ -22,5 +24,5 @@ def parse_model_size(text: str) -> float:
 
 
 def step(model: str, parameters: float, pcs: int, rate: float, round_trip: float) -> Step:
-    """A ring all-reduce of 32-bit gradients: each PC sends 2(n-1)/n of them, in 2(n-1) turns."""
+    """Estimate a ring all-reduce of 32-bit gradients. Each of n PCs sends 2(n-1)/n of them, in 2(n-1) turns."""
     return Step(model, parameters, 2 * (pcs - 1) * (4 * parameters / pcs / rate + round_trip / 2))

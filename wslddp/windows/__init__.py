@@ -1,1 +1,1 @@
-"""The Windows side: its facts, its changes and .wslconfig."""
+"""The Windows side: its facts, the call to the PowerShell module, and .wslconfig."""

@@ -13,6 +13,8 @@ class Record(msgspec.Struct, frozen=True, rename="camel"):
 
 
 class Forward(Record, frozen=True):
+    """A portproxy rule."""
+
     listen_address: str
     listen_port: int
     connect_address: str
@@ -23,12 +25,16 @@ class Forward(Record, frozen=True):
 
 
 class Listener(Record, frozen=True):
+    """A listening socket on Windows."""
+
     address: str
     port: int
     process: str = ""
 
 
 class Rule(Record, frozen=True):
+    """An inbound TCP rule of either firewall."""
+
     kind: str  # 'host' is Windows Firewall; 'hyperv' guards the WSL VM
     ports: tuple[str, ...]
     remote: tuple[str, ...]
@@ -41,7 +47,7 @@ class Rule(Record, frozen=True):
         return self.profile == "Any" or profile in self.profile
 
     def networks(self, local: IPv4Network) -> frozenset[IPv4Network]:
-        """The remote addresses in one spelling. Windows reads /24 back as /255.255.255.0, and has keywords."""
+        """Give the remote addresses in one spelling. Windows reads /24 back as /255.255.255.0, and has keywords."""
         keywords = {"any": "0.0.0.0/0", "localsubnet": str(local), "localsubnet4": str(local)}
         networks: set[IPv4Network] = set()
         for entry in self.remote:
@@ -57,6 +63,8 @@ class Rule(Record, frozen=True):
 
 
 class Policy(Record, frozen=True):
+    """Windows Firewall's settings for one profile."""
+
     profile: str
     enabled: bool = True
     local_rules: bool = True
@@ -71,6 +79,8 @@ class VmPolicy(Record, frozen=True):
 
 
 class Service(Record, frozen=True):
+    """The state of a Windows service."""
+
     running: bool = True
     start_type: str = "Automatic"
 
@@ -80,6 +90,8 @@ class Service(Record, frozen=True):
 
 
 class Paths(Record, frozen=True):
+    """Where the files that we read or write are on this PC."""
+
     wslconfig: str
     address: str
     user_journal: str
@@ -88,6 +100,8 @@ class Paths(Record, frozen=True):
 
 
 class Files(Record, frozen=True):
+    """The contents of those files; None for one that is not there."""
+
     wslconfig: bytes | None = None
     address: bytes | None = None
     user_journal: bytes | None = None

@@ -7,7 +7,7 @@ from wslddp.transport import Transport
 
 
 def sleep_seconds(windows: Transport) -> int:
-    """Seconds without input until Windows sleeps on mains power. 0 is never, or unknown."""
+    """Give the seconds without input until Windows sleeps on mains power. 0 is never, or unknown."""
     try:
         output = windows.run(["powercfg.exe", "/query", "SCHEME_CURRENT", "SUB_SLEEP", "STANDBYIDLE"], timeout=5).stdout
     except (OSError, Problem):

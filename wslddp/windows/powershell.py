@@ -33,6 +33,8 @@ _REFUSAL_NUMBERS = (5, 225, 1260)  # Windows' own: access denied, taken for a vi
 
 
 class BatchResult(msgspec.Struct, frozen=True):
+    """How far Windows has come with a batch of changes."""
+
     done: int = 0
     failure: str | None = None
     declined: bool = False  # by the user, at the UAC prompt

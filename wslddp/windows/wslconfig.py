@@ -37,12 +37,12 @@ _KNOWN = {
 
 
 def _narrow(value: str) -> str:
-    """WSL keeps the low byte of each UTF-16 unit, so it mangles anything but ASCII."""
+    """Give a value as WSL sees it. WSL keeps the low byte of each UTF-16 unit, so it mangles anything but ASCII."""
     return value.encode("utf-16-le")[::2].decode("utf-8", "replace")
 
 
 def read(data: bytes) -> dict[str, str]:
-    """The values that WSL accepts, unquoted, by lower-case key such as 'wsl2.networkingmode'."""
+    """Give the values that WSL accepts, unquoted, by lower-case key such as 'wsl2.networkingmode'."""
     mark, codec = byte_order_mark(data)
     if codec not in _READABLE:
         return {}
@@ -55,7 +55,7 @@ def read(data: bytes) -> dict[str, str]:
 
 
 def ignored_ports(data: bytes) -> frozenset[int]:
-    """The ports that a mirrored WSL does not reserve on Windows. Of each item, it reads the leading number."""
+    """Give the ports that a mirrored WSL does not reserve on Windows. Of each item, it reads the leading number."""
     items = read(data).get("experimental.ignoredports", "").split(",")
     return frozenset(int(match[1]) for item in items if (match := re.match(r"\s*\+?0*([0-9]{1,5})(?![0-9])", item)))
 
@@ -86,7 +86,7 @@ def _encoded(text: str, like: bytes) -> bytes:
 
 
 def with_networking_mode(data: bytes, mode: str) -> bytes:
-    """The same file with this mode in effect. Raises ValueError, naming the line, where no edit is safe."""
+    """Give the same file with this mode in effect. Raises ValueError, naming the line, where no edit is safe."""
     if mode.lower() not in MODES:
         raise ValueError(f"{mode!r} is not a networking mode")
     text = _editable(data)
@@ -106,7 +106,7 @@ def with_networking_mode(data: bytes, mode: str) -> bytes:
 
 
 def with_mode_of(data: bytes, original: bytes) -> bytes:
-    """`data` with the mode entry as `original` had it, or without one. The rest of `data` stays."""
+    """Give `data` with the mode entry as `original` had it, or without one. The rest of `data` stays."""
     text, old_text = _editable(data), _editable(original)
     entry, old = _mode_entry(wslini.parse(text, windows=True)), _mode_entry(wslini.parse(old_text, windows=True))
     if entry is None:

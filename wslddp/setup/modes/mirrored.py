@@ -42,7 +42,7 @@ class Mirrored(Mode):
         return spans(self.job_ports(state, target) | expand([_KERNEL_PORTS]))
 
     def firewall_rule(self, state: State, target: Target, lan: Adapter) -> Rule:
-        """No task disables the rule on other networks, as one does under NAT. So it is tied to the profile."""
+        """Tie the rule to the network's profile, since this mode has no task to disable it on other networks."""
         return Rule("hyperv", self.open_ports(state, target), target.admitted, lan.profile)
 
     def firewalls_in_force(self, windows: WindowsFacts) -> tuple[str, ...]:
