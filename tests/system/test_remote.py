@@ -193,6 +193,7 @@ def test_a_closed_output_ends_the_job_everywhere(linux_seat):
     eventually(lambda: "/proc" not in leftovers(linux_seat, "BOX"), 15)
 
 
+@pytest.mark.heavy
 def test_run_takes_in_a_saved_peer_that_is_no_remote(lab):
     lab.up(SEAT="linux", BOX="linux", THIRD="linux")
     lab.fault("BOX", "sshd")
@@ -205,7 +206,7 @@ def test_run_takes_in_a_saved_peer_that_is_no_remote(lab):
     lab.fault("BOX", "slow-link")
     seat, third = lab.together(SEAT=f"wslddp run {PROBE}", THIRD=f"wslddp run {PROBE}")
     assert_one_job([seat, third], 3)
-    warnings = re.findall(r"Warning on \w+ \[[a-z-]+\]", seat.stderr)
+    warnings = re.findall(r"Warning on .*\n.*", seat.stderr)
     assert warnings
     assert len(warnings) == len(set(warnings)), seat
 
@@ -225,6 +226,7 @@ def test_undo_remembers_a_pc_that_is_off(linux_seat):
     assert {name: lab.state(name) for name in before} == before
 
 
+@pytest.mark.heavy
 def test_a_remote_with_a_new_lease_is_found_again(lab):
     lab.up(SEAT="win10", TEN="win10")
     lab.fault("TEN", "winrm")

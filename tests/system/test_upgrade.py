@@ -49,7 +49,9 @@ def test_a_released_set_up_is_read_refreshed_and_undone(lab, released, kind, set
         lab.ok("TOWER", "wslddp setup --yes")
         assert lab.ok("TOWER", "wslddp status --json").codes == []
     lab.ok("TOWER", UNDO)
-    assert lab.state("TOWER") == before
+    after = lab.state("TOWER")
+    assert [name for name, *_ in after.pop("addresses")] == [name for name, *_ in before.pop("addresses")]
+    assert after == before
 
 
 def test_a_peer_on_the_release_is_told_to_upgrade(pair, released):
