@@ -41,7 +41,8 @@ def _anchors() -> re2.Set:
     """Compile the anchors, in the order of the signatures. One more pattern at the end finds colour codes."""
     patterns = re2.Set.SearchSet()
     for signature in SIGNATURES:
-        patterns.Add(re2.escape(_squeezed(signature.anchor.encode())))
+        alternatives = _squeezed(signature.anchor.encode()).split(b"|")
+        patterns.Add(b"|".join(map(re2.escape, alternatives)))
     patterns.Add(_COLOUR_CODE)
     patterns.Compile()
     return patterns

@@ -23,7 +23,7 @@ class Signature:
 
     name: str
     role: Role
-    anchor: str  # text that every match has; the rarer it is in other lines, the quicker the search
+    anchor: str  # text that every match has, or alternatives with | between. The rarer, the quicker the search.
     pattern: str = ""  # by default, the anchor
     says: str = ""
     causes: str | Callable[[Context], Sequence[str]] = ""  # finding codes, most likely first
@@ -198,7 +198,7 @@ _OTHERS = (
     S("exception", "root", "Traceback (most recent call last)",
       r"(?-i:(?<![\w.])(?P<type>[\w.]{0,120}(Error|Exception))(:[ \n]*|\n)(?P<message>((?![EWI]\d{4} |\[\d{4}-|Traceback)[^\n]){0,200}))",
       "The script raised {type}.", "python-error"),
-    S("syntax", "root", "Error: ", r"(?-i:(?P<type>(Syntax|Indentation|Tab)Error): )", "The script has a {type}.",
+    S("syntax", "root", "SyntaxError|IndentationError|TabError", r"(?-i:(?P<type>(Syntax|Indentation|Tab)Error): )", "The script has a {type}.",
       "python-error"),
     S("usage", "root", ".py: error:", r"usage: .{0,3000}?\.py: error: ", "The script refused its arguments.", "python-error"),
     S("no-script", "root", "can't open file", r"can't open file '", "Python could not open the script.", "python-error"),
@@ -216,7 +216,7 @@ _OTHERS = (
     S("starting", "marker", "Traceback (most recent call last)",
       r"in (create_backend|_create_tcp_store|_create_c10d_store|next_rendezvous)\b"),
     S("gloo-local", "marker", "failed to connect, willRetry", r"local=\[(?P<host>[\d.]{7,15})\]"),
-    S("foreign", "marker", "site-packages", r"(/(?<!/mnt/[a-z]/)(Users|opt/homebrew)/|:(?<=[A-Z]:)\\)[^\n\"]{0,200}site-packages"),
+    S("foreign", "marker", "/Users/|/opt/homebrew/|\\site-packages", r"(/(?<!/mnt/[a-z]/)(Users|opt/homebrew)/|:(?<=[A-Z]:)\\)[^\n\"]{0,200}site-packages"),
     S("foreign-build", "marker", "/Users/runner/work/pytorch"),
     S("windows-socket", "marker", "(system error:", r"system error: 100\d\d"),
     S("pc", "marker", "Root Cause (first observed failure)", r"host : (?P<name>[\w-]{1,63}?)(?=[.\s]|rank)"),
