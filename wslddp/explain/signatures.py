@@ -54,7 +54,7 @@ _STORE = (
     S("old-store-errno", "dialling", "RuntimeError: ",
       r"RuntimeError: (Connection timed out|No route to host|Network is unreachable)", "The store could not be reached.",
       "rendezvous-port-blocked random-port-blocked"),
-    S("store-closed", "dialling", "failed to connect/validate to host",
+    S("store-closed", "dialling", "- timed out (",
       rf"validate to host {_HOST}:(?P<port>\d{{1,5}}) - timed out \(.{{1,60}}?\): (Failed to recv|Connection reset|Broken pipe)",
       "The store's port at {host}, {port}, accepted each connection and closed it.", causes.closed_store),
     S("store-ping", "root", "Ping failed", "", "What answered on the store's port is not a store.", "other-service"),
