@@ -12,6 +12,8 @@ from wslddp.text import printable
 class EventScreen(Screen):
     """Sends as an event all that a Screen would print."""
 
+    _last_progress = ""
+
     def _send(self, event: events.Event) -> None:
         sys.stderr.buffer.write(events.to_line(event))
         sys.stderr.buffer.flush()
@@ -23,7 +25,9 @@ class EventScreen(Screen):
         self._send(events.Verbatim(printable(text), indent))
 
     def progress(self, text: str) -> None:
-        self._send(events.Progress(printable(text)))
+        if text != self._last_progress:
+            self._last_progress = text
+            self._send(events.Progress(printable(text)))
 
     def job_output(self, data: bytes) -> None:
         self._send(events.JobErrors(data))

@@ -11,7 +11,8 @@ from wslddp.text import byte_order_mark
 _PIECE = 192 * 1024
 _OVERLAP = 8 * 1024  # more than any one message
 _CONTROLS = bytes(set(range(1, 32)) - set(b"\a\b\t\n\v\f\r\x1b"))
-_DECORATION = re.compile(r"(?:\x1b|\ufffd|\^\[|\\x1b|\\033)\[[0-9;?]{0,30}[A-Za-z]|[\ufeff\u200b\u2500-\u257f]")
+_COLOUR_CODE = re.compile(r"(?:\x1b|\ufffd|\^\[|\\x1b|\\033)\[[0-9;?]{0,30}[A-Za-z]")
+_DECORATION = re.compile(r"[\ufeff\u200b\u2500-\u257f]")  # invisible characters, and the lines of boxes
 _LOOKALIKES = str.maketrans({"\xa0": " ", "\u2018": "'", "\u2019": "'", "\u201c": '"', "\u201d": '"', "\r": "\n"})
 
 
@@ -57,7 +58,7 @@ def pieces(stream: BinaryIO) -> Iterator[tuple[int, bytes, bool]]:
 def plain_text(piece: bytes) -> str:
     """Decode a piece, take its colours out, and join the lines again that a terminal has wrapped."""
     text = piece.replace(b"\0", b"").decode("utf-8", "replace")
-    text = _DECORATION.sub("", text).replace("\r\n", "\n")
+    text = _DECORATION.sub("", _COLOUR_CODE.sub("", text)).replace("\r\n", "\n")
     lines = (text if text.isascii() and "\r" not in text else text.translate(_LOOKALIKES)).split("\n")
     lengths = Counter(map(len, lines))
     width = max(lengths)

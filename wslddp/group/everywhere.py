@@ -39,7 +39,7 @@ class StartedCommand:
     conclusion: events.Conclusion | None = None
 
 
-class Listener(Protocol):
+class Receiver(Protocol):
     """Takes what the started commands report. It is called from the main thread only."""
 
     def on_event(self, source: StartedCommand, event: events.Event) -> None: ...
@@ -100,8 +100,8 @@ def _script(command: StartedCommand) -> bytes:
 class Supervisor:
     """Runs the commands, each in a thread that only carries bytes. If one fails, the others are stopped."""
 
-    def __init__(self, commands: Sequence[StartedCommand], listener: Listener) -> None:
-        self._commands, self._listener = commands, listener
+    def __init__(self, commands: Sequence[StartedCommand], receiver: Receiver) -> None:
+        self._commands, self._receiver = commands, receiver
         self._stop = threading.Event()
         # Each item is a command with a stream's number and bytes from it, or with its exit status at the end.
         self._arrivals: queue.Queue[tuple[StartedCommand, tuple[int, bytes] | int]] = queue.Queue(256)
@@ -126,15 +126,15 @@ class Supervisor:
 
     def _take(self, command: StartedCommand, stream: int, data: bytes) -> None:
         if stream == _STDOUT:
-            self._listener.on_output(command, data, is_error=False)
+            self._receiver.on_output(command, data, is_error=False)
             return
         for text, event in map(events.from_line, self._lines_of_errors(command, data)):
             if text:
-                self._listener.on_output(command, text + b"\n", is_error=True)
+                self._receiver.on_output(command, text + b"\n", is_error=True)
             if isinstance(event, events.Conclusion):
                 command.conclusion = event
             elif event:
-                self._listener.on_event(command, event)
+                self._receiver.on_event(command, event)
 
     def _running(self) -> list[StartedCommand]:
         return [command for command in self._commands if command.status is None]

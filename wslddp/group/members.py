@@ -49,7 +49,7 @@ class Member:
         self.label = self.state.name
 
 
-class Progress(Protocol):
+class ProgressDisplay(Protocol):
     """Shows work on several members while it goes on."""
 
     def __call__(self, members: Sequence[Member], finished: Callable[[float], bool]) -> None:
@@ -59,7 +59,7 @@ class Progress(Protocol):
 class Group:
     """This PC, which is called the seat, and the remote ones."""
 
-    def __init__(self, seat: Member, remotes: Sequence[Remote], distro: str, progress: Progress) -> None:
+    def __init__(self, seat: Member, remotes: Sequence[Remote], distro: str, progress: ProgressDisplay) -> None:
         self.seat, self.remotes = seat, tuple(remotes)
         self.members = [seat, *(Member(remote.host, remote, seat.pc) for remote in remotes)]
         self._distro, self._progress = distro, progress

@@ -32,7 +32,7 @@ class Host(Protocol):
     def locate(self, peer: Peer) -> list[str]: ...
 
 
-class Member(Message, frozen=True):
+class Introduction(Message, frozen=True):
     """What a PC posts when it joins a meeting."""
 
     greeting: Greeting
@@ -96,7 +96,7 @@ class PeerMeeting:
         self.listeners = Listeners(self.greeting, self._admits, self._attach_caller, self._note_incompatible)
         self.searches = [PeerSearch(peer) for peer in peers]
         self.strangers: dict[str, None] = {}  # PCs that called and are not among our peers
-        self.members: dict[str, Member] = {}  # after the meeting: everyone, in the same order on every PC
+        self.members: dict[str, Introduction] = {}  # after the meeting: everyone, in the same order on every PC
         self.rosters: dict[str, Roster] = {}
         self._dialling: dict[tuple[Peer, str, int], asyncio.Task[None]] = {}
         self._tasks = Tasks()
@@ -109,7 +109,7 @@ class PeerMeeting:
         return [member for member in self.members if member != self.id]
 
     def name_of(self, member: str) -> str:
-        known = self.members.get(member) or self.posts.read("member", Member).get(member)
+        known = self.members.get(member) or self.posts.read("member", Introduction).get(member)
         return known.greeting.names[0] if known else "a peer"
 
     def search_for(self, member: str) -> PeerSearch:
@@ -224,8 +224,8 @@ class PeerMeeting:
                     if key not in self._dialling or self._dialling[key].done():
                         self._dialling[key] = self._tasks.start(self._dial(search, address, port))
 
-    def _present(self) -> dict[str, Member]:
-        members = self.posts.read("member", Member)
+    def _present(self) -> dict[str, Introduction]:
+        members = self.posts.read("member", Introduction)
         for member in members:
             if (farewell := self.posts.farewell_of(member)) and farewell.why == "disagreement":
                 raise Disagreement(farewell.detail)
@@ -237,7 +237,7 @@ class PeerMeeting:
         }
 
     @staticmethod
-    def _disagreement(members: dict[str, Member]) -> Disagreement:
+    def _disagreement(members: dict[str, Introduction]) -> Disagreement:
         views = sorted(f"{member.greeting.names[0]} names {listed(member.expects)}" for member in members.values())
         return Disagreement("; ".join(views)[:600])
 
@@ -246,7 +246,9 @@ class PeerMeeting:
 
         Our listeners must be open. `on_tick` is told how long we have waited.
         """
-        self.posts.post("member", Member(self.greeting(), tuple(search.peer.label for search in self.searches), quick))
+        self.posts.post(
+            "member", Introduction(self.greeting(), tuple(search.peer.label for search in self.searches), quick)
+        )
         started, full_since, refused_since = time.monotonic(), 0.0, 0.0
         while True:
             present, now = self._present(), time.monotonic()
@@ -272,7 +274,7 @@ class PeerMeeting:
             await self.posts.wait(self.posts.changed.is_set, 0.05)
         await self._agree(present, max(seconds - (now - started), 30))
 
-    async def _agree(self, present: dict[str, Member], seconds: float) -> None:
+    async def _agree(self, present: dict[str, Introduction], seconds: float) -> None:
         calls = {search.id: search.peer.label for search in self.searches}
         self.members = {origin: member for origin, member in present.items() if origin in calls or origin == self.id}
         self.posts.post("roster", Roster(calls))
