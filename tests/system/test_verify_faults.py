@@ -135,7 +135,7 @@ def test_a_name_that_two_pcs_resolve_differently(lab):
     [
         (["stale-forwards"], "relay-dead-backend", "172.31.9.9"),
         heavy(["own-name-nat"], "gloo-advertises-nat-address", "172.20.5.10"),
-        ([], "random-port-blocked", "32768-60999, and Windows forwards none"),
+        heavy([], "random-port-blocked", "32768-60999, and Windows forwards none"),
         heavy(["hand-made-range", "port-range=21000-21255"], "random-port-blocked", "forwards 20000-20255 instead"),
     ],
 )
@@ -153,6 +153,7 @@ def test_a_set_up_made_by_hand(lab, faults, code, words):
     assert verify(lab, "TOWER", "BETA", options="--quick --port 2424").status == 0
 
 
+@pytest.mark.heavy
 def test_silent_dns_behind_nat_on_a_pc_that_was_only_called(tower):
     tower.set_up(TOWER="--peer LINK", LINK="--peer TOWER")
     tower.fault("LINK", "dns-silent")
@@ -160,6 +161,7 @@ def test_silent_dns_behind_nat_on_a_pc_that_was_only_called(tower):
     assert ("dns-silent", "LINK") in [(f["code"], f["pc"]) for f in verify(tower, "TOWER", "LINK").findings]
 
 
+@pytest.mark.heavy
 def test_large_packets_lost_behind_portproxy(tower):
     tower.set_up(TOWER="--peer LINK", LINK="--peer TOWER")
     tower.fault("LINK", "mtu", "sleeps")
