@@ -185,14 +185,17 @@ def test_a_wsl_that_will_not_start_in_nat_mode(tower, fault):
 @pytest.mark.heavy
 @pytest.mark.parametrize("launcher", ["torchrun", "wslddp run"])
 def test_a_job_outlasts_the_time_after_which_the_nat_forgets(tower, launcher):
-    """The job's gloo connections, and torchrun's to the store, idle for longer than the NAT remembers them."""
+    """The job's gloo connections, and torchrun's to the store, idle for longer than the NAT remembers them.
+
+    The first probe can take 15 seconds: five until a connection is noticed, and ten more from then.
+    """
     names = ("TOWER", "LINK")
     for name in names:
         # Without the system's Python there is no help from the boot hook, and run must do without it.
-        tower.fault(name, "nat-forgets=15", *["missing=python3"] * (launcher == "wslddp run"))
+        tower.fault(name, "nat-forgets=22", *["missing=python3"] * (launcher == "wslddp run"))
     tower.set_up(TOWER="--peer LINK", LINK="--peer TOWER")
     tower.ok("LINK", "wsl.exe --shutdown", on="windows")
-    running = [tower.start(name, ["sh", "-c", f"eval $(wslddp env); {launcher} {PROBE} pause=25"]) for name in names]
+    running = [tower.start(name, ["sh", "-c", f"eval $(wslddp env); {launcher} {PROBE} pause=32"]) for name in names]
     results = [each.wait(120) for each in running]
     assert [(done.status, "exit barrier" in done.stderr) for done in results] == [(0, False)] * 2, results
     assert_one_job(results)

@@ -118,7 +118,7 @@ def forced_mode(pc, mode):
     pc.shut_linux_down()
 
 
-def nat_forgets(pc, seconds="15"):
+def nat_forgets(pc, seconds="22"):
     """WSL's NAT forgets a connection that idles for this long, and not for 1,800 seconds."""
     pc.windows.nat_time_out = int(seconds)
     if pc.vm and pc.vm.mode == "nat":
