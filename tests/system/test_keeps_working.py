@@ -49,10 +49,10 @@ def test_changed_settings_apply_only_the_difference(lab):
         changes = lab.ok("TOWER", f"wslddp setup --yes --json {options}").json["changes"]
         return {c["what"] for c in changes} - {"journal", "settings", "config"}, lab.counts("TOWER")["changes"] - spent
 
-    assert changed("--peer LINK --peer BOX") == ({"firewall-rule", "hosts"}, 2)
+    assert changed("--peer LINK --peer BOX") == ({"firewall-rule", "hosts", "keep-alive"}, 2)
     assert changed("--port 2424") == ({"firewall-rule", "forwards", "nft-table"}, 3)
     assert changed("--range 20000-21000") == ({"firewall-rule", "forwards", "nft-table", "port-range"}, 25)
-    assert changed("--peer BOX")[0] == {"firewall-rule", "hosts"}
+    assert changed("--peer BOX")[0] == {"firewall-rule", "hosts", "keep-alive"}
     assert lab.state("TOWER")["rules"][-1]["remote"] == [lab.address("BOX")]
     assert "LINK" not in lab.sh("TOWER", "cat /etc/hosts")
     lab.ok("TOWER", UNDO)

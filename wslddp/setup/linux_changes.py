@@ -128,11 +128,11 @@ def _boot_files(state: State, target: Target, lan: Adapter, mode: Mode) -> Itera
         yield Change("boot-hook", summary, WriteFile(KEEPALIVE, keepalive, files.get("keepalive")))
 
 
-def _keep_alive(state: State, target: Target, lan: Adapter, mode: Mode) -> Iterator[Change]:
-    """Start keepalive.py, unless it runs with the present script and settings."""
+def _keep_alive(state: State, target: Target, lan: Adapter) -> Iterator[Change]:
+    """Start keepalive.py, unless it runs with the present script and peers."""
     linux = state.linux
-    wanted = _boot_conf(state, target, mode), script("keepalive.py")
-    installed = wanted == (linux.files.get("boot_conf"), linux.files.get("keepalive"))
+    has_these_peers = f"admitted {' '.join(target.admitted)}".encode() in linux.files.get("boot_conf", b"").splitlines()
+    installed = has_these_peers and linux.files.get("keepalive") == script("keepalive.py")
     if linux.system_python and not (installed and linux.keeping_alive):
         summary = f"Keep idle connections to {listed(target.admitted)} alive, or WSL's NAT forgets them"
         yield Change("keep-alive", summary, RunHook(("apply", lan.address)), "drift" if installed else "setup")
@@ -153,7 +153,7 @@ def to_target(state: State, target: Target, lan: Adapter, mode: Mode) -> Iterato
     yield from mode.kernel_changes(state, target, lan)
     yield from _names_and_nccl(state, target, lan, mode)
     if mode.behind_nat:
-        yield from _keep_alive(state, target, lan, mode)
+        yield from _keep_alive(state, target, lan)
 
 
 def to_original(state: State) -> Iterator[Change]:
