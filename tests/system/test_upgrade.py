@@ -51,6 +51,7 @@ def test_a_released_set_up_is_read_refreshed_and_undone(lab, released, kind, set
     lab.ok("TOWER", UNDO)
     if kind == "win11":  # WSL stays in mirrored mode until it restarts
         lab.ok("TOWER", "wsl.exe --shutdown", on="windows")
+        lab.ok("TOWER", "true")
     after = lab.state("TOWER")
     assert [name for name, *_ in after.pop("addresses")] == [name for name, *_ in before.pop("addresses")]
     assert after == before
