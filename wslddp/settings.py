@@ -49,6 +49,11 @@ class Remote(msgspec.Struct, frozen=True):
     def account(self) -> str:
         return f"{self.user}@{self.host}" if self.user else self.host
 
+    @property
+    def identity(self) -> tuple[str, int]:
+        """What two remotes have in common if they are the same PC, whatever the scheme and the account."""
+        return self.host.lower(), self.port
+
     def __str__(self) -> str:
         return f"{self.scheme}://{self.account}{f':{self.port}' if self.port else ''}"
 
@@ -157,7 +162,7 @@ def parse_remote(text: str) -> Remote:
 def parse_remotes(texts: Iterable[str]) -> tuple[Remote, ...]:
     """Parse the values of --remote. The word 'none' adds no PC."""
     remotes = tuple(dict.fromkeys(parse_remote(text) for text in texts if text.lower() != "none"))
-    if len({(remote.host.lower(), remote.port) for remote in remotes}) < len(remotes):
+    if len({remote.identity for remote in remotes}) < len(remotes):
         raise ValueError("a PC is given twice in --remote.")
     if len(remotes) > MOST_PEERS:
         raise ValueError(f"{len(remotes)} remote PCs are too many; {MOST_PEERS} is the most.")

@@ -70,7 +70,7 @@ class GroupResults(Results):
             ]
 
     def _show_new_findings(self) -> None:
-        findings = [item for member in self.group.members for item in (*member.findings, *member.failures)]
+        findings = [item for member in self.group.members for item in member.all_findings]
         self.screen.findings([item for item in findings if item not in self.screen.shown])
 
     def show_plans(self, members: Sequence[Member]) -> None:
@@ -90,7 +90,7 @@ class GroupResults(Results):
         rows = [("PC", "Address", "Mode", "Result")]
         for member in self.group.members:
             report = self._report(member)
-            errors = [item.code for item in (*member.findings, *member.failures) if item.severity == "error"]
+            errors = [item.code for item in member.all_findings if item.severity == "error"]
             if errors:
                 result = f"FAILED: {errors[0]}"
             else:
@@ -111,7 +111,7 @@ class GroupResults(Results):
             self.screen.say()
             self.screen.say(last_word)
         self.record()
-        findings = [item for member in self.group.members for item in (*member.findings, *member.failures)]
+        findings = [item for member in self.group.members for item in member.all_findings]
         return self.screen.conclude(findings, status)
 
     def _end_dry_run(self) -> int:

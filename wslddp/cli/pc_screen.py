@@ -29,7 +29,6 @@ class OnePcResults(Results):
 
     def _end(self, *, dry_run: bool = False) -> int:
         seat = self.group.seat
-        self.record()
         return self.screen.conclude(seat.failures or seat.findings, exit_status(seat, dry_run=dry_run))
 
     def show_plans(self, members: Sequence[Member]) -> None:

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from wslddp import __version__
-from wslddp.findings import Problem, finding
+from wslddp.findings import Problem
 from wslddp.group import events
 from wslddp.group.members import Group, Member
 from wslddp.linux.facts import unreachable
@@ -108,15 +108,13 @@ class Supervisor:
         self._unfinished_errors = dict.fromkeys(commands, b"")
 
     def _attend(self, command: StartedCommand) -> None:
+        def pass_on(data: bytes, stream: int) -> None:
+            self._arrivals.put((command, (stream, data)))
+
         member, status = command.member, 1
         try:
-            status = member.pc.linux.attend(
-                SHELL, _script(command), lambda data, stream: self._arrivals.put((command, (stream, data))), self._stop
-            )
-        except Problem as problem:
-            member.failures += problem.all_on(member.label)
-        except OSError as error:
-            member.failures.append(finding("no-answer", member.label, program="The system", reason=error))
+            with member.noting_failures():
+                status = member.pc.linux.attend(SHELL, _script(command), pass_on, self._stop)
         finally:
             self._arrivals.put((command, status))
 

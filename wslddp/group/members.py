@@ -1,7 +1,7 @@
 """The PCs that a command is about, worked on side by side. One that fails drops out, and the others go on."""
 
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
 
@@ -42,6 +42,21 @@ class Member:
         """The state as it was last read. Only a member that has been read has one."""
         assert self.last_state
         return self.last_state
+
+    @property
+    def all_findings(self) -> list[Finding]:
+        """Its findings, and then why it has dropped out."""
+        return [*self.findings, *self.failures]
+
+    @contextmanager
+    def noting_failures(self) -> Iterator[None]:
+        """Make an error in a block this member's failure, so that it does not end the command."""
+        try:
+            yield
+        except Problem as problem:
+            self.failures += problem.all_on(self.label)
+        except OSError as error:
+            self.failures.append(finding("no-answer", self.label, program="The system", reason=error))
 
     def read(self, peers: Sequence[Peer] | None, *, lock: bool) -> None:
         """Read the PC, and look these peers up; by default, those in its settings."""
@@ -92,12 +107,8 @@ class Group:
         from multiprocessing.pool import ThreadPool  # unlike concurrent.futures, it lets Ctrl-C leave a stuck thread
 
         def guarded(member: Member) -> None:
-            try:
+            with member.noting_failures():
                 work(member)
-            except Problem as problem:
-                member.failures += problem.all_on(member.label)
-            except OSError as error:
-                member.failures.append(finding("no-answer", member.label, program="The system", reason=error))
             member.doing = "failed" if member.failures else f"{doing}: done"
 
         def finished(seconds: float) -> bool:
@@ -155,10 +166,12 @@ class Group:
 
         A Linux PC often cannot look up the name of a Windows one.
         """
+        if not self.remotes:
+            return
         seat = self.seat.last_state
         from_seat = {name: seat.addresses_of(name) for name in seat.answers} if seat else {}
         of_members = {member.state.name: [address] for member in self.known if (address := self.address_of(member))}
-        for member in self.known if self.remotes else ():
+        for member in self.known:
             lacking = {name: found for name, found in from_seat.items() if not member.state.addresses_of(name)}
             member.last_state = member.state.knowing(lacking | of_members)
 

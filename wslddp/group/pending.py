@@ -46,8 +46,8 @@ class PendingUndo:
             raise Problem("newer-format", path=self._path)
         self._made_folders = {*stored.made_folders, *(state.journal.made_folders if state.journal else ())}
         self._made_folders |= {state.linux.config_home} - state.linux.folders
-        by_host = {(remote.host.lower(), remote.port): remote for remote in (*stored.remotes, *_saved_remotes(state))}
-        self.remotes = tuple(by_host.values())
+        by_pc = {remote.identity: remote for remote in (*stored.remotes, *_saved_remotes(state))}
+        self.remotes = tuple(by_pc.values())
 
     def keep(self, remotes: Iterable[Remote]) -> None:
         """Make these the list. With none, remove the file and the folders that were there only for it."""

@@ -92,8 +92,8 @@ def undo(group: Group, pending: PendingUndo, user: User, *, dry_run: bool) -> No
     to_remember = pending.remotes if group.remotes else ()  # `--remote none` lets go of them
     pending.keep(to_remember)
     group.each("undoing", take_back)
-    undone = {(member.remote.host.lower(), member.remote.port) for member in group.active if member.remote}
-    pending.keep(remote for remote in to_remember if (remote.host.lower(), remote.port) not in undone)
+    undone = {member.remote.identity for member in group.active if member.remote}
+    pending.keep(remote for remote in to_remember if remote.identity not in undone)
 
 
 def _settings_for(group: Group, member: Member, wishes: Wishes) -> Settings:
