@@ -129,3 +129,12 @@ def test_the_status_names_the_signal(pair, number, status):
     waiting.wait_for("Waiting for BETA")
     waiting.process.send_signal(number)
     assert waiting.wait().status == status
+
+
+def test_a_remedy_keeps_an_address_that_only_the_user_knows(lab):
+    lab.up(ALPHA="linux", BETA="linux")
+    lab.set_up(ALPHA="--peer OTHER=192.168.1.50")
+    alpha, beta = (f"--peer {name}={lab.address(name)}" for name in PAIR)
+    done = lab.together(ALPHA=f"wslddp verify --quick --json {beta}", BETA=f"wslddp verify --quick {alpha}")[0]
+    [unknown] = [each for each in done.findings if (each["code"], each["pc"]) == ("unresolvable-peer-name", "ALPHA")]
+    assert f"`wslddp setup {beta} " in unknown["remedy"]

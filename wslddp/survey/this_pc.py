@@ -165,12 +165,15 @@ class ThisPc:
     def _refresh(self, pc: Pc) -> None:
         from wslddp.setup import apply, plan
 
-        self.state = self.state.knowing({peer.name: [peer.address] for peer in self.peers if peer.address})
-        left, failure = plan.for_refresh(self.state), None
+        # Typed addresses show that a peer has moved. They stay out of our own state, where a remedy would take them
+        # for the network's answers, and leave them out.
+        state = self.state.knowing({peer.name: [peer.address] for peer in self.peers if peer.address})
+        left, failure = plan.for_refresh(state), None
         if any(change.kind == "drift" for change in left.changes) and not left.restart:
             with apply.exclusively(pc):
-                applied, left = apply.refresh(pc, self.state)
-            self.state, self.refreshed, failure = applied.state, bool(applied.done), applied.failure
+                applied, left = apply.refresh(pc, state)
+            self.state = replace(applied.state, answers=self.state.answers)
+            self.refreshed, failure = bool(applied.done), applied.failure
             if applied.done:
                 self.findings.append(finding("refreshed", self.name, changes=plan.in_words(applied.done)))
         found = plan.after_refresh(self.state, left, failure)
