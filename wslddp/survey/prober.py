@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -79,13 +80,10 @@ class Prober:
         seconds, least = max(self._seconds / share, 8 * round_trip), (4 << 20) // share
         if not self._seconds:
             seconds, least = 0.01, 1 << 18
-        request = self._meeting.stream_request()
-        transfer = await probes.fetch(calls.address, working[0], request, seconds, least, round_trip)
+        fetch = partial(probes.fetch, calls.address, working[0], self._meeting.stream_request(), round_trip=round_trip)
         speeds = endpoints[member].speed, endpoints[self._meeting.id].speed
-        if transfer and self._seconds and transfer.is_slow(*speeds):  # or we were busy just then
-            again = await probes.fetch(calls.address, working[0], request, 0.6, 0, round_trip)
-            return again if again and again.rate > transfer.rate else transfer
-        return transfer
+        transfer = await fetch(seconds, least)
+        return transfer and await probes.confirmed(transfer, speeds, lambda longer: fetch(longer, 0))
 
     async def probe(self, endpoints: Mapping[str, Endpoints]) -> ProbeReport:
         """Dial every peer at once, and then download from one after the other."""

@@ -2,12 +2,14 @@
 
 import asyncio
 import time
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 
 from wslddp.peers.dial import Call, DialResult
 from wslddp.survey.messages import Transfer
 
 _PATIENCE = 1.5  # long enough for TCP to send a lost packet again
+_SECOND_LOOKS = (0.6, 0.6, 1.2)  # seconds of each further download, while a link seems slow
+_STEADY = 0.8  # the smaller of two rates, as a share of the larger
 
 
 def _patience(round_trip: float) -> float:
@@ -61,3 +63,22 @@ async def fetch(
         return Transfer("ok", size, (size - head) / spent, min(round_trip or first - asked, first - asked))
     finally:
         call.hang_up()
+
+
+async def confirmed(
+    first: Transfer, adapter_speeds: Sequence[float], fetch_for: Callable[[float], Awaitable[Transfer | None]]
+) -> Transfer:
+    """Repeat a download that was slow, and give the fastest.
+
+    A busy PC at either end only ever lowers the rate, and by another amount each time. So the link is to blame once two
+    downloads in a row agree, or when even the longest is slow.
+    """
+    best = latest = first
+    for seconds in _SECOND_LOOKS:
+        if not best.is_slow(*adapter_speeds) or (again := await fetch_for(seconds)) is None:
+            break
+        lower, higher = sorted((latest.rate, again.rate))
+        best, latest = max(best, again, key=lambda each: each.rate), again
+        if lower >= _STEADY * higher:
+            break
+    return best
