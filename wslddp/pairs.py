@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from wslddp.findings import Problem
 from wslddp.names import short_name
 from wslddp.settings import PAIRED, Peer, Remote
+from wslddp.state_folder import state_folder
 
 FORMAT = 1
 _LARGEST = 1 << 16  # bytes
@@ -83,7 +84,7 @@ class _Header(msgspec.Struct):
 
 
 def folder() -> Path:
-    return Path(os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state"), "wslddp/keys")
+    return state_folder("keys")
 
 
 def own_key_file() -> Path:

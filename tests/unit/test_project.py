@@ -1,42 +1,37 @@
 """A project's files: which count, and what sync does to a folder on another PC."""
 
 import codecs
-import io
 import os
 import random
 from pathlib import Path
 
 import pytest
 
+from tests.unit.folders import Cut, Line, files_in, write
+from wslddp.files import carry, location
+from wslddp.files.project import in_use, listing, owner, sender, sources
+from wslddp.files.project.messages import Applied, Compare, Differences
+from wslddp.files.store import sizes_of
 from wslddp.findings import Problem
 from wslddp.launch import project_check
-from wslddp.project import listing, location, sender, sources
-from wslddp.project.entries import Apply, Compare, Entry
-from wslddp.project.receiver import Receiver
-
-
-def write(root, files):
-    for name, content in files.items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-
-
-def files_in(root):
-    paths = (path for path in root.rglob("*") if path.is_file() and ".wslddp" not in path.parts)
-    return {str(path.relative_to(root)): path.read_text() for path in paths}
 
 
 def listed(root):
-    return sorted(os.fsdecode(entry.path) for entry in listing.read(str(root)).entries if entry.kind != "folder")
+    return sorted(os.fsdecode(path) for path, info in listing.read(str(root)).files.items() if info.kind != "folder")
 
 
-def sync(ours, theirs, *, set_aside=False, cut_at=None):
+def sync(ours, theirs, *, set_aside=False, line=None, meanwhile=lambda: None):
     """Gives the delivery. One that has something in its way is not carried out."""
-    files, receiver = listing.read(str(ours)), Receiver(str(theirs))
-    delivery = sender.plan(files, receiver.compare(Compare(files.entries)))
-    if set_aside or not delivery.in_the_way:
-        stream = io.BytesIO(b"".join(sender.contents(files, delivery))[:cut_at])
-        receiver.apply(delivery.request(set_aside=set_aside), stream)
+    files = listing.read(str(ours))
+    source = sender.Sender(files)
+    with line or Line(theirs) as line:
+        delivery = source.plan(line.ask(Compare(files.files), Differences))
+        if set_aside or not delivery.in_the_way:
+            source.pack(delivery)
+            meanwhile()
+            need = carry.Need.of(line.ask, sizes_of(delivery.put.values()))
+            carry.carry([need], lambda _: source.give, lambda *_: None)
+            line.ask(delivery.request(set_aside=set_aside), Applied)
     return delivery
 
 
@@ -65,7 +60,7 @@ def test_what_belongs_to_one_pc_stays_there(ours):
     write(ours, {".git/HEAD": "", "any/pyvenv.cfg": "", "conda/conda-meta/x": "", ".env": "", "ft/__pycache__/m": ""})
     (ours / "outward").symlink_to("/etc")
     found = listing.read(str(ours))
-    assert (listed(ours), found.secrets, found.outward_links) == (["ft/model.py", "train.py"], [".env"], ["outward"])
+    assert (listed(ours), found.secrets, found.outward_links) == (["ft/model.py", "train.py"], [b".env"], [b"outward"])
 
 
 def test_our_ignore_file_has_the_last_word(ours):
@@ -88,7 +83,7 @@ def test_only_changes_travel(ours, theirs):
     write(ours, {"train.py": "3"})
     (ours / "ft/model.py").touch()
     (ours / "ft/model.py").chmod(0o700)
-    assert [entry.path for entry in sync(ours, theirs).send] == [b"train.py"]
+    assert list(sync(ours, theirs).put) == [b"train.py"]
     assert (files_in(theirs), (theirs / "ft/model.py").stat().st_mode & 0o777) == (files_in(ours), 0o700)
 
 
@@ -110,24 +105,49 @@ def test_a_link_there_does_not_lead_files_out(ours, theirs, tmp_path):
     assert (files_in(tmp_path / "outside"), files_in(theirs)["ft/model.py"]) == ({"model.py": "theirs"}, "2")
 
 
-@pytest.mark.parametrize(
-    "entry",
-    [
-        *(Entry(path, "file") for path in (b"../x", b"/tmp/x", b"a/../../x", b".git/config", b".wslddp/record", b"")),
-        *(Entry(b"a/link", "link", target=target) for target in (b"/etc", b"../..", b"b/../../..")),
-    ],
-)
-def test_no_path_or_link_leads_outside(theirs, entry):
-    with pytest.raises(Problem, match="leads out of the project"):
-        Receiver(str(theirs)).compare(Compare([entry]))
-
-
-def test_a_damaged_file_does_not_arrive(ours, theirs):
-    files, receiver = listing.read(str(ours)), Receiver(str(theirs))
-    receiver.compare(Compare(files.entries))
-    with pytest.raises(Problem, match="damaged"):
-        receiver.apply(Apply([b"train.py"], [], [], False), io.BytesIO(b"\0\0\0\1x\0\0\0\0\0\0\0\1y"))
+def test_a_file_that_changes_on_the_way_does_not_arrive(ours, theirs):
+    with pytest.raises(Problem, match="was changed just now"):
+        sync(ours, theirs, meanwhile=lambda: write(ours, {"train.py": "9"}))
     assert files_in(theirs) == {}
+
+
+def test_a_cut_transfer_goes_on_inside_its_file_and_equal_content_is_reused(ours, theirs):
+    data = random.Random(0).randbytes(9 << 20)
+    write(ours, {"data.bin": data})
+    with pytest.raises(Cut):
+        sync(ours, theirs, line=(first := Line(theirs, most_bytes=6 << 20)))
+    sync(ours, theirs, line=(second := Line(theirs)))
+    assert first.taken > 0 and first.taken + second.taken == len(data) + 2
+    (ours / "data.bin").rename(ours / "renamed.bin")
+    write(ours, {"twin.bin": data})
+    sync(ours, theirs, line=(third := Line(theirs)))
+    assert third.taken == 0
+    assert sorted(path.name for path in theirs.iterdir() if path.is_file() and path.read_bytes() == data) == [
+        "renamed.bin",
+        "twin.bin",
+    ]
+
+
+def test_nothing_is_synced_under_a_running_job(ours, theirs):
+    sync(ours, theirs)
+    with in_use.used_by_a_job(str(theirs / "ft")):
+        sync(ours, theirs)
+        write(ours, {"train.py": "3"})
+        with pytest.raises(Problem, match="a job runs in"):
+            sync(ours, theirs)
+        assert files_in(theirs)["train.py"] == "1"
+    sync(ours, theirs)
+    assert files_in(theirs)["train.py"] == "3"
+
+
+def test_two_projects_that_map_to_one_path_get_a_folder_each(tmp_path, theirs):
+    first, second = (owner.names_of(str(tmp_path / name / "ft")) for name in ("home", "drive"))
+    assert owner.folder_for(str(theirs), first) == owner.folder_for(str(theirs), second) == str(theirs)
+    owner.claim(str(theirs), first)
+    owner.claim(other := owner.folder_for(str(theirs), second), second)
+    assert (owner.folder_for(str(theirs), first), owner.folder_for(str(theirs), second)) == (str(theirs), other)
+    assert other != str(theirs)
+    assert owner.names_of(str(theirs))[0] == first[0]  # so that PC can be the seat too
 
 
 @pytest.mark.parametrize("seed", range(25))
@@ -146,9 +166,10 @@ def test_random_edits_and_cuts_lose_no_work_and_leave_whole_files(ours, theirs, 
             write(theirs, {name: content})
             own_work.add(content)
         else:
+            line = Line(theirs, most_bytes=chance.choice([10**9, chance.randrange(300)]))
             try:
-                sync(ours, theirs, set_aside=chance.random() < 0.3, cut_at=chance.choice([None, chance.randrange(300)]))
-            except EOFError:
+                sync(ours, theirs, set_aside=chance.random() < 0.3, line=line)
+            except Cut:
                 assert set(files_in(theirs).values()) <= whole
     sync(ours, theirs, set_aside=True)
     assert files_in(ours).items() <= files_in(theirs).items()

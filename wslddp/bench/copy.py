@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from wslddp.files.location import is_too_wide
+from wslddp.files.project.walk import is_environment
 from wslddp.findings import Problem
-from wslddp.project.location import is_too_wide
-from wslddp.project.walk import is_environment
 from wslddp.text import byte_size
 
 LARGEST = 20e9  # bytes

@@ -16,5 +16,5 @@ def agent(own: Annotated[bool, typer.Option("--own", help="This is the seat's ow
     from wslddp.windows.awake import Vigil
 
     has_saved_python = bool(python_for(saved.settings(this_pc()).python, [socket.gethostname()]))
-    server = AgentServer(sys.stdin.buffer, sys.stdout.buffer, has_saved_python=has_saved_python)
-    server.serve(keep_awake=lambda: None if own else Vigil(this_pc()))
+    server = AgentServer(has_saved_python=has_saved_python)
+    server.serve(sys.stdin.buffer, sys.stdout.buffer, keep_awake=lambda: None if own else Vigil(this_pc()))

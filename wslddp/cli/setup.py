@@ -10,7 +10,7 @@ from wslddp.cli import options
 
 def _lasting(path: str) -> str:
     """Write a Python's path so that it holds in any folder, and for another user name. Raises ValueError."""
-    from wslddp.project.location import from_home
+    from wslddp.files.location import from_home
     from wslddp.transport.pc import on_windows
 
     is_relative = "/" in path and not path.startswith(("/", "~/"))

@@ -37,6 +37,11 @@ KINDS = {
         "Nothing was sent, since {folder} on that PC has its own version of {files}, which wslddp has not put there.",
         f"Add `--set-aside`, which keeps that PC's version under .wslddp there. Or leave it out with {_IGNORE}.",
     ),
+    "project-in-use": Kind(
+        "error",
+        "Nothing was sent, since a job runs in {folder} on that PC, and --sync would change its files.",
+        "Wait for that job, or end it with `wslddp stop`. Without `--sync`, this job runs with the files as they are.",
+    ),
     "sync-no-space": Kind(
         "error",
         "The project needs {needed} on that PC, which has {free} free. Nothing was sent.",

@@ -10,14 +10,14 @@ from typing import TypeVar
 import msgspec
 
 from wslddp.events import MARK
+from wslddp.files import frames
 from wslddp.findings import Problem
 from wslddp.group.agent_messages import IDLE_SECONDS, Answer, Failure, Ping, Request
-from wslddp.project import frames
 from wslddp.tasks import in_background, result_within
 from wslddp.transport.pc import Pc
 
 _ON_A_REMOTE = ("bash", "-lc", "exec wslddp agent")
-_Expected = TypeVar("_Expected", bound=Answer)
+_Expected = TypeVar("_Expected")
 
 
 class NoAgent(Exception):

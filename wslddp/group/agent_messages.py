@@ -6,8 +6,9 @@ crosses a Windows shell whole, and stands out from what a login script prints.
 
 import msgspec
 
+from wslddp.files.messages import Expect, Give, Given, Lacking, Take, Taken
+from wslddp.files.project.messages import Applied, Apply, Claim, Compare, Differences
 from wslddp.jobs.parts import Follow, News, Start
-from wslddp.project.entries import Applied, Apply, Compare, Differences
 from wslddp.share import messages as share
 
 IDLE_SECONDS = 90  # after which an agent ends, since a lost connection does not always close its input
@@ -19,6 +20,7 @@ class Hello(msgspec.Struct, tag=True):
     folders: list[bytes]
     pythons: list[bytes]
     conda_name: str = ""
+    project_names: list[str] = []  # by which a folder is known to be this project's
 
 
 class Welcome(msgspec.Struct, tag=True):
@@ -31,6 +33,7 @@ class Welcome(msgspec.Struct, tag=True):
     home: bytes
     python: bytes  # the first of those asked for that is there; empty if none is
     has_saved_python: bool
+    is_claimed: bool = False  # the folder is marked as this project's
 
 
 class Ping(msgspec.Struct, tag=True):
@@ -44,5 +47,6 @@ class Failure(msgspec.Struct, tag=True):
     values: dict[str, str]
 
 
-Request = Hello | Ping | Compare | Apply | Start | Follow | share.Request
-Answer = Welcome | Ping | Differences | Applied | Follow | News | share.Answer | Failure
+Request = Hello | Ping | Claim | Compare | Apply | Expect | Give | Take | Start | Follow | share.Request
+_AboutFiles = Claim | Differences | Applied | Lacking | Given | Taken | share.Answer
+Answer = Welcome | Ping | Follow | News | Failure | _AboutFiles

@@ -12,12 +12,14 @@ import msgspec
 
 from wslddp import __version__
 from wslddp.events import MARK
+from wslddp.files import frames, location
+from wslddp.files.messages import Expect, Give, Take
+from wslddp.files.project import owner
+from wslddp.files.project.messages import Apply, Claim, Compare
+from wslddp.files.project.receiver import Receiver
 from wslddp.findings import Problem
 from wslddp.group.agent_messages import IDLE_SECONDS, Answer, Failure, Hello, Ping, Request, Welcome
 from wslddp.jobs import parts
-from wslddp.project import frames, location
-from wslddp.project.entries import Apply, Compare
-from wslddp.project.receiver import Receiver
 from wslddp.share.holder import Holder
 from wslddp.torchrun import pythons
 
@@ -40,14 +42,16 @@ class _Impatient:
 class AgentServer:
     """Answers one seat until it hangs up."""
 
-    def __init__(self, requests: BinaryIO, answers: BinaryIO, *, has_saved_python: bool) -> None:
-        self._requests, self._answers, self._has_saved_python = _Impatient(requests), answers, has_saved_python
+    def __init__(self, *, has_saved_python: bool) -> None:
+        self._has_saved_python = has_saved_python
         self._folder = ""
+        self._project_names: list[str] = []
         self._receiver: Receiver | None = None
         self._follower, self._holder = parts.Follower(), Holder()
 
     def _welcome(self, hello: Hello) -> Welcome:
-        folder = self._folder = location.choose([os.fsdecode(each) for each in hello.folders])
+        usual, self._project_names = location.choose(list(map(os.fsdecode, hello.folders))), hello.project_names
+        folder = self._folder = owner.folder_for(usual, hello.project_names)
         candidates = [
             *map(os.fsdecode, hello.pythons),
             *(pythons.conda_pythons(hello.conda_name) if hello.conda_name else ()),
@@ -61,20 +65,40 @@ class AgentServer:
             home=os.path.expanduser(b"~"),
             python=os.fsencode(next(filter(None, map(pythons.program, paths)), "")),
             has_saved_python=self._has_saved_python,
+            is_claimed=bool(owner.owner_of(folder)),
         )
 
-    def _carry_out(self, request: Request) -> Answer:
+    def close(self) -> None:
+        """Let go of the folders that the seat has been working on."""
+        if self._receiver:
+            self._receiver.close()
+        self._holder.close()
+
+    def carry_out(self, request: Request, following: frames.Readable) -> Answer:
+        """Answer one request. `following` has the data that comes after it."""
         match request:
             case Hello():
                 return self._welcome(request)
             case Ping():
                 return request
+            case Claim():
+                owner.claim(self._folder, self._project_names)
+                return request
             case Compare():
                 self._receiver = Receiver(self._folder)
                 return self._receiver.compare(request)
+            case Expect():
+                assert self._receiver
+                return self._receiver.expect(request)
+            case Give():
+                assert self._receiver
+                return self._receiver.store.give(request)
+            case Take():
+                assert self._receiver
+                return self._receiver.store.take(request, following)
             case Apply():
                 assert self._receiver
-                return self._receiver.apply(request, self._requests)
+                return self._receiver.apply(request)
             case parts.Start():
                 return parts.start(request)
             case parts.Follow():
@@ -82,21 +106,23 @@ class AgentServer:
             case _:
                 return self._holder.answer(request)
 
-    def _answer(self, message: Answer) -> None:
-        self._answers.write(MARK + base64.b64encode(msgspec.msgpack.encode(message)) + b"\n")
-        self._answers.flush()
-
-    def serve(self, keep_awake: Callable[[], object]) -> None:
+    def serve(self, requests: BinaryIO, answers: BinaryIO, keep_awake: Callable[[], object]) -> None:
         """Answer requests, up to the first that fails. `keep_awake` is called once, if the seat stays for long."""
+
+        def answer(message: Answer) -> None:
+            answers.write(MARK + base64.b64encode(msgspec.msgpack.encode(message)) + b"\n")
+            answers.flush()
+
+        incoming = _Impatient(requests)
         long_stay_from, vigil = time.monotonic() + _LONG_STAY, None
         try:
             while True:
-                self._answer(self._carry_out(msgspec.msgpack.decode(frames.read(self._requests), type=Request)))
+                answer(self.carry_out(msgspec.msgpack.decode(frames.read(incoming), type=Request), incoming))
                 if vigil is None and time.monotonic() > long_stay_from:
                     vigil = keep_awake()
         except (EOFError, BrokenPipeError):
             pass
         except Problem as problem:
-            self._answer(Failure(problem.finding.code, dict(problem.finding.values)))
+            answer(Failure(problem.finding.code, dict(problem.finding.values)))
         except (OSError, msgspec.MsgspecError) as error:
-            self._answer(Failure("", {"reason": os.fsencode(str(error)).decode(errors="replace")}))
+            answer(Failure("", {"reason": os.fsencode(str(error)).decode(errors="replace")}))

@@ -12,10 +12,10 @@ import msgspec
 from msgspec.structs import replace
 
 from wslddp.findings import Problem
+from wslddp.state_folder import state_folder
 from wslddp.text import first_few
 
 FORMAT = 1
-BORROWER_VARIABLE = "WSLDDP_BORROWER"  # serve sets it for what it starts
 KEPT = 20  # jobs that have ended
 State = Literal["waiting", "running", "finished", "failed", "stopped"]
 _OWN_PART, _TEMPORARY = "part", "wslddp-job-"
@@ -47,7 +47,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def jobs_folder() -> Path:
-    return Path(os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state"), "wslddp/jobs")
+    return state_folder("jobs")
 
 
 class Job:

@@ -15,6 +15,7 @@ from wslddp.findings import Problem
 from wslddp.jobs import folder
 from wslddp.jobs.folder import Job, Record
 from wslddp.jobs.log import LogReader, LogWriter, Position
+from wslddp.state_folder import borrower
 
 _WAIT_FOR_NEWS = 0.3  # seconds
 _TO_END = 10  # seconds, for what is left of an earlier attempt
@@ -75,8 +76,7 @@ def _take_over(part: Job, record: Record) -> int:
 
 def start(request: Start) -> Follow:
     """Start a part. It gets the lock from us, so it counts as alive from the first moment."""
-    borrower = os.environ.get(folder.BORROWER_VARIABLE, "")
-    record = replace(request.record, created=time.time(), borrower=borrower)  # by this PC's clock
+    record = replace(request.record, created=time.time(), borrower=borrower())  # by this PC's clock
     if part := _earlier_part(request):
         lock = _take_over(part, record)
     else:

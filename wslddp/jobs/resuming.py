@@ -4,7 +4,7 @@ import os
 import shlex
 from collections.abc import Sequence
 
-from wslddp.project.location import from_home
+from wslddp.files.location import from_home
 from wslddp.text import printable, shell_path
 
 

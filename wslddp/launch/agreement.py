@@ -12,14 +12,14 @@ from msgspec import Meta
 
 from wslddp.checks import for_run
 from wslddp.checks import software as software_checks
+from wslddp.files.project import sources
+from wslddp.files.project.sources import Sources
 from wslddp.findings import Finding, finding
 from wslddp.launch import project_check
 from wslddp.launch.command import Command
 from wslddp.launch.project_check import Files, Outline
 from wslddp.launch.venue import Venue
 from wslddp.peers.messages import Id, Message, Text
-from wslddp.project import sources
-from wslddp.project.sources import Sources
 from wslddp.text import first_few, one_line
 from wslddp.torchrun import pythons
 from wslddp.torchrun.process import REPORTS_WITHIN, Software

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from wslddp.files import location
 from wslddp.inside.remedy import Remedy
 from wslddp.jobs.attempts import Retry
-from wslddp.project import location
 from wslddp.settings import Peer, Python, parse_peers
 from wslddp.setup.order import Known
 from wslddp.torchrun.process import Streams

@@ -12,9 +12,9 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from wslddp.files.project.sources import Sources
 from wslddp.findings import Finding, finding
 from wslddp.peers.messages import Message
-from wslddp.project.sources import Sources
 from wslddp.text import first_few
 
 _GROUPS = 64

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from wslddp import tasks
 from wslddp.checks import for_run, network
+from wslddp.files.project.in_use import used_by_a_job
 from wslddp.findings import Finding, finding, has_error, ordered
 from wslddp.inside.remedy import VARIABLE as REMEDY_VARIABLE
 from wslddp.jobs.attempts import Attempts, Ending
@@ -161,4 +162,5 @@ def run(command: Command, options: RunOptions, display: RunDisplay, activity: Ac
         options = replace(options, choice=same_pcs, timeout=min(options.timeout, MEETING_AGAIN_WITHIN))
         return ending
 
-    return Attempts(lambda: tasks.run(attempt()), options.retry, display).run()
+    with used_by_a_job(os.getcwd()):
+        return Attempts(lambda: tasks.run(attempt()), options.retry, display).run()

@@ -12,9 +12,9 @@ import asyncssh
 import psutil
 
 from wslddp import pairs
-from wslddp.jobs.folder import BORROWER_VARIABLE
 from wslddp.lending.door import WINDOW
 from wslddp.pairs import Pair
+from wslddp.state_folder import BORROWER_VARIABLE
 from wslddp.text import one_line
 from wslddp.transport import Spawning, log
 from wslddp.transport.paired import WITH_WINDOWS

@@ -6,6 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
 from wslddp import pairs
+from wslddp.files import location
+from wslddp.files.project import listing, owner, sources
 from wslddp.findings import Finding, Problem, finding, has_error
 from wslddp.group.agent_messages import Hello
 from wslddp.group.everywhere import StartedCommand
@@ -14,12 +16,11 @@ from wslddp.launch import choice as choices
 from wslddp.launch import variables
 from wslddp.launch.command import Command
 from wslddp.names import short_name
-from wslddp.project import listing, location, sources
 from wslddp.seat import reach
 from wslddp.seat.pythons import PythonChoice
 from wslddp.seat.reach import Connections, Reached
 from wslddp.seat.request import Display, Request
-from wslddp.seat.sync import Sync
+from wslddp.seat.sync import Sync, claim
 from wslddp.settings import Peer, Remote
 from wslddp.setup import order
 from wslddp.setup.order import Known
@@ -161,7 +162,8 @@ class Seat:
     def _prepare(self, connections: Connections) -> None:
         group, request, result = self._group, self._request, self._result
         paths, conda_name = self._pythons.to_look_for()
-        hello = Hello(list(map(os.fsencode, location.places(self._project))), list(map(os.fsencode, paths)), conda_name)
+        places = list(map(os.fsencode, location.places(self._project)))
+        hello = Hello(places, list(map(os.fsencode, paths)), conda_name, owner.names_of(self._project))
         with ThreadPoolExecutor(1) as background:
             files = background.submit(listing.read, self._project, request.share) if request.sync else None
             self._reached = connections.reach(group, hello)
@@ -183,12 +185,15 @@ class Seat:
             return
         ranked = result.ranked = self._order(members, further)
         self._warn([*missing, *(self._lacking_environments(members) if request.needs_torch else ())])
-        if files and (remotes := [member for member in members if member.remote]):
-            agents = {member: self._reached[member].agent for member in remotes}
-            sync = Sync(group, agents, {member: self._reached[member].folder for member in remotes}, files.result())
-            sync.run(self._display, set_aside=request.set_aside)
+        remotes = {member: self._reached[member] for member in members if member.remote}
+        if files and remotes:
+            sync = Sync(group, remotes, files.result(), set_aside=request.set_aside)
+            sync.run(self._display)
             result.shown += sync.findings
-            result.errors = [item for member in members for item in member.failures]
+        elif request.share:
+            unclaimed = [pc for pc, each in remotes.items() if each.welcome.has_folder and not each.welcome.is_claimed]
+            group.each("connecting", lambda member: claim(member, remotes[member]), unclaimed, quietly=True)
+        result.errors = [item for member in members for item in member.failures]
         pcs = [*(Peer(each.label, each.reached_at) for each in members), *further]
         result.commands = [self._command(member, pcs, members, ranked) for member in members]
 

@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
+from wslddp.files import location
 from wslddp.findings import Finding, finding
 from wslddp.group.agent_messages import Welcome
-from wslddp.project import location
 from wslddp.settings import Python, python_for
 from wslddp.torchrun import pythons
 

@@ -8,11 +8,12 @@ from contextlib import suppress
 
 import msgspec
 
+from wslddp.files.info import info_of, with_digest
+from wslddp.files.location import from_home, is_too_wide
 from wslddp.findings import Problem
-from wslddp.project.location import from_home, is_too_wide
-from wslddp.project.walk import OWN_FOLDER
 from wslddp.share.ledger import FORMAT, Ledger
 
+OWN_FOLDER = ".wslddp"
 _FOR_THE_LOCK = 5  # seconds, in which the last attempt ends
 
 
@@ -26,6 +27,11 @@ def remove(path: bytes) -> None:
         shutil.rmtree(path)
     elif os.path.lexists(path):
         os.unlink(path)
+
+
+def digest_of(full: bytes) -> bytes:
+    info = info_of(full)
+    return with_digest(full, info).digest if info else b""
 
 
 def flush(path: bytes) -> None:

@@ -6,9 +6,8 @@ import shutil
 from msgspec.structs import replace
 
 from wslddp.findings import Problem
-from wslddp.project.entries import digest_of
 from wslddp.share import shapes
-from wslddp.share.folder import SharedFolder, flush, link_or_copy, remove
+from wslddp.share.folder import SharedFolder, digest_of, flush, link_or_copy, remove
 from wslddp.share.ledger import FOLDER_DIGEST, LINK_DIGEST, Entry, File
 from wslddp.share.messages import Install, Take
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 import msgspec
 
+from wslddp.files import frames
 from wslddp.findings import Problem
-from wslddp.project import frames
 from wslddp.share.ledger import FORMAT, Ledger
 from wslddp.share.shapes import Shape, pattern
 from wslddp.share.wholeness import Sizes

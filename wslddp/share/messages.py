@@ -59,7 +59,7 @@ class Holdings(msgspec.Struct, tag=True):
     set_aside_in: str = ""
 
 
-class Give(msgspec.Struct, tag=True):
+class Give(msgspec.Struct, tag="GiveChunk"):
     """Asks for a chunk of a file."""
 
     path: bytes
@@ -72,7 +72,7 @@ class Chunk(msgspec.Struct, tag=True):
     data: bytes
 
 
-class Take(msgspec.Struct, tag=True):
+class Take(msgspec.Struct, tag="TakeChunk"):
     """Brings a chunk of the file that has this digest."""
 
     digest: bytes

@@ -6,9 +6,8 @@ from itertools import pairwise
 
 from msgspec.structs import replace
 
-from wslddp.project.entries import digest_of
 from wslddp.share import journal, shapes, wholeness
-from wslddp.share.folder import SharedFolder, remove
+from wslddp.share.folder import SharedFolder, digest_of, remove
 from wslddp.share.journal import Journal
 from wslddp.share.ledger import Entry, File
 from wslddp.share.messages import AS_IT_IS, NONE, Save, Saves, Settle, Version

@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
+from wslddp.files.location import is_too_wide
+from wslddp.files.project.walk import Walk
 from wslddp.findings import Problem
-from wslddp.project.location import is_too_wide
-from wslddp.project.walk import Walk
 
 _SOURCE = re.compile(
     r".*\.(py|pyx|sh|cu|cuh|cc?|cpp|h|ya?ml|jsonc?|jsonnet|toml|cfg|conf|ini|gin|jinja2?)|requirements.*\.txt"
@@ -53,14 +53,14 @@ def _add(sources: Sources, name: str, path: str) -> set[str]:
 def _add_folder(sources: Sources, root: str, prefix: str = "", left_out: str = "") -> None:
     device = os.stat(root).st_dev  # what is mounted inside a project is data
 
-    def enters(folder: os.DirEntry[str]) -> bool:
-        return not _MADE_BY_JOBS.fullmatch(folder.name) and folder.stat().st_dev == device
+    def enters(folder: os.DirEntry[bytes]) -> bool:
+        return not _MADE_BY_JOBS.fullmatch(os.fsdecode(folder.name)) and folder.stat().st_dev == device
 
-    entries = iter(Walk(root, enters, left_out))
+    entries = iter(Walk(root, enters, left_out, heeds_repositories=False))
     try:
-        for path, entry in islice(entries, _MOST_ENTRIES):
-            if _SOURCE.fullmatch(entry.name):
-                _add(sources, prefix + path, entry.path)
+        for path in (os.fsdecode(each) for each, _ in islice(entries, _MOST_ENTRIES)):
+            if _SOURCE.fullmatch(os.path.basename(path)):
+                _add(sources, prefix + path, os.path.join(root, path))
         sources.complete &= next(entries, None) is None
     except Problem:
         sources.complete = False

@@ -1,6 +1,10 @@
 """Records in a stream of bytes: each has four bytes of length before it."""
 
-from typing import Protocol
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, Protocol
+
+import msgspec
 
 _LARGEST = 1 << 27
 
@@ -23,3 +27,13 @@ def read(stream: Readable) -> bytes:
     if len(start) < 4 or size > _LARGEST or len(body := stream.read(size)) < size:
         raise EOFError
     return body
+
+
+def stored(path: bytes, kind: Any, *, skip: int = 0) -> Iterator[Any]:
+    """Read a file of MessagePack records, after the first `skip`, as far as it is whole. It need not be there."""
+    decoder = msgspec.msgpack.Decoder(kind)
+    with suppress(FileNotFoundError, EOFError, ValueError), open(path, "rb") as file:
+        for _ in range(skip):
+            read(file)
+        while True:
+            yield decoder.decode(read(file))

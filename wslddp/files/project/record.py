@@ -4,13 +4,13 @@ The record is a file in that folder. A note is added to it before each change, s
 """
 
 import os
-from contextlib import suppress
 
 import msgspec
 
+from wslddp.files import frames
+from wslddp.files.info import Stamp
+from wslddp.files.root import is_plain
 from wslddp.findings import Problem
-from wslddp.project import frames
-from wslddp.project.entries import Stamp
 
 FORMAT = 1
 
@@ -35,13 +35,10 @@ class Record:
     def __init__(self, path: bytes) -> None:
         """Read the record as far as it is whole. Raises Problem for a newer format."""
         self._path = path
-        self.notes: dict[bytes, Note] = {}
-        decoder = msgspec.msgpack.Decoder(Note)
-        with suppress(FileNotFoundError, EOFError, ValueError), open(path, "rb") as file:
-            if msgspec.msgpack.decode(frames.read(file), type=_Header).format > FORMAT:
-                raise Problem("newer-format", path=os.fsdecode(path))
-            while note := decoder.decode(frames.read(file)):
-                self.notes[note.path] = note
+        if next(frames.stored(path, _Header), _Header(FORMAT)).format > FORMAT:
+            raise Problem("newer-format", path=os.fsdecode(path))
+        notes = frames.stored(path, Note, skip=1)
+        self.notes: dict[bytes, Note] = {note.path: note for note in notes if note.digests and is_plain(note.path)}
 
     def save(self) -> None:
         """Write the record anew, with one note for each path."""
