@@ -13,6 +13,7 @@ from wslddp.findings import Finding
 
 MARK = b"\x1ewslddp "
 _Columns = Annotated[int, msgspec.Meta(ge=0, le=100)]
+_Step = Annotated[int, msgspec.Meta(ge=0, le=1 << 60)]
 # What the end of one attempt at a job means for the next.
 Outlook = Literal[
     "unstarted",  # torchrun was not started
@@ -65,6 +66,12 @@ class AttemptOver(msgspec.Struct, tag=True):
     """What follows belongs to the next attempt."""
 
 
+class Proven(msgspec.Struct, tag=True):
+    """From which step to which this PC's last few saves are proven. A part says that to its controller."""
+
+    ranges: Annotated[list[tuple[_Step, _Step]], msgspec.Meta(max_length=8)]
+
+
 class Header(msgspec.Struct, tag=True):
     """The first line in each file of a job's log."""
 
@@ -84,9 +91,11 @@ class Conclusion(msgspec.Struct, tag=True):
     fields: dict[str, Any]
     status: int = 0
     outlook: Outlook = "unstarted"
+    is_scripts_error: bool = False
+    has_trained: bool = True
 
 
-Event = Paragraph | Verbatim | Progress | Output | Started | AttemptOver | Header | Findings | Conclusion
+Event = Paragraph | Verbatim | Progress | Output | Started | AttemptOver | Proven | Header | Findings | Conclusion
 _DECODER: msgspec.json.Decoder[Event] = msgspec.json.Decoder(Event)
 
 

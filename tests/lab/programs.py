@@ -1,6 +1,7 @@
 """The stand-ins for programs, other than netsh. Each takes its caller and arguments, and gives an exit status."""
 
 import os
+import uuid
 
 from tests.lab import logon
 from tests.lab.caller import Refused
@@ -160,6 +161,19 @@ def netstat(caller, arguments):
     return 0
 
 
+def reg(caller, arguments):
+    windows, key = caller.pc.windows, r"\Software\Microsoft\Windows\CurrentVersion\Lxss"
+    if arguments != ["query", f"HKCU{key}", "/s"] or windows.name_of(caller.account) != windows.user:
+        raise Refused("ERROR: The system was unable to find the specified registry key or value.")
+    _console(caller, "", f"HKEY_CURRENT_USER{key}", "    DefaultVersion    REG_DWORD    0x2", "")
+    for name in caller.pc.distros:
+        guid = f"{{{uuid.uuid5(uuid.NAMESPACE_DNS, name)}}}"
+        values = {"DistributionName": name, "BasePath": rf"C:\Users\{windows.user}\AppData\Local\wsl\{guid}"}
+        rows = (f"    {label}    REG_SZ    {value}" for label, value in values.items())
+        _console(caller, f"HKEY_CURRENT_USER{key}\\{guid}", "    State    REG_DWORD    0x1", *rows, "")
+    return 0
+
+
 def sudo(caller, arguments):
     distro = caller.view.place.owner
     if not distro.sudoer:
@@ -201,6 +215,7 @@ PROGRAMS = {
     "schtasks.exe": schtasks,
     "ipconfig.exe": ipconfig,
     "netstat.exe": netstat,
+    "reg.exe": reg,
     "sudo": sudo,
     "apt-get": apt_get,
     "docker": docker,

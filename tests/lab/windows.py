@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 from tests.lab.caller import Refused
 from tests.lab.firewall import Firewall
 from tests.lab.ip_helper import IpHelper
-from tests.lab.kernel import Network
+from tests.lab.kernel import Network, mount
 from tests.lab.lan import SUBNETS
 from tests.lab.place import HERE, SYSTEM_PATH, Place, pwsh, write_stand_in
 
@@ -25,6 +25,7 @@ PROGRAMS = (
     "schtasks.exe",
     "ipconfig.exe",
     "netstat.exe",
+    "reg.exe",
 )
 STARTUP = "AppData/Roaming/Microsoft/Windows/Start Menu/Programs/Startup"
 CODE_PAGES = {"en": 437, "de": 850, "zh": 936}
@@ -63,7 +64,9 @@ class Windows:
         self.registry.mkdir()
         self.changes_left = None  # until one fails
         self.task_lock = threading.Lock()
-        (self.drive / "Program Files").mkdir(parents=True)
+        self.drive.mkdir()
+        mount("tmpfs", self.drive, "tmpfs")  # a distro's own disk does not show how full this one is
+        (self.drive / "Program Files").mkdir()
         for program in PROGRAMS:
             write_stand_in(self.drive / "Windows/System32" / program)
         write_stand_in(self.drive / "Windows/System32/OpenSSH/logon.exe")

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import subprocess
 import sys
 import time
 
@@ -162,3 +163,16 @@ def pair_up(lab, borrower, lender, options=""):
         lab.set_up(**{borrower: ""})
     assert done.status in (0, 3), done
     return serving
+
+
+def released(lab, commit):
+    """The path of a program that is a released wslddp, from git's history."""
+    folder = lab.cwd / "released"
+    (folder / "bin").mkdir(parents=True)
+    archive = subprocess.run(["git", "archive", commit, "wslddp", "powershell"], cwd=ROOT, capture_output=True)
+    assert archive.returncode == 0, f"this test needs git's history: {archive.stderr}"
+    subprocess.run(["tar", "x"], cwd=folder, input=archive.stdout, check=True)
+    program = folder / "bin/wslddp"
+    program.write_text(f'#!/bin/sh\nPYTHONPATH={folder} exec {ROOT}/.venv/bin/python -m wslddp "$@"\n')
+    program.chmod(0o755)
+    return program

@@ -1,10 +1,8 @@
 """Today's code with PCs that the released main has set up, or still runs on. That code comes from git's history."""
 
-import subprocess
-
 import pytest
 
-from tests.lab.api import ROOT
+from tests.system import steps
 from tests.system.steps import UNDO, first, reaches, serve, verify
 
 pytestmark = pytest.mark.heavy
@@ -14,15 +12,7 @@ RELEASED = "197c358"
 @pytest.fixture
 def released(lab):
     """The path of a program that is the released wslddp."""
-    folder = lab.cwd / "released"
-    (folder / "bin").mkdir(parents=True)
-    archive = subprocess.run(["git", "archive", RELEASED, "wslddp", "powershell"], cwd=ROOT, capture_output=True)
-    assert archive.returncode == 0, f"this test needs git's history: {archive.stderr}"
-    subprocess.run(["tar", "x"], cwd=folder, input=archive.stdout, check=True)
-    program = folder / "bin/wslddp"
-    program.write_text(f'#!/bin/sh\nPYTHONPATH={folder} exec {ROOT}/.venv/bin/python -m wslddp "$@"\n')
-    program.chmod(0o755)
-    return program
+    return steps.released(lab, RELEASED)
 
 
 @pytest.mark.parametrize("kind", ["win10", "win11", "linux"])

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.unit.folders import write
 from wslddp.bench import copy as copies
 from wslddp.bench.copy import ProjectCopy
 from wslddp.checks import speedup
@@ -71,7 +72,49 @@ def test_paths_into_the_project_are_moved(project):
     assert copy.moved(f"{folder}2/out") == f"{folder}2/out"
 
 
+@pytest.fixture
+def linked(tmp_path, monkeypatch):
+    """A project with another name in the home folder, whose `out` is a link that leads out of it."""
+    write(tmp_path, {"drive/ft/last.pt": "original", "disk/out/last.pt": "original", "home/.cache/model": "cached"})
+    write(tmp_path, {"disk/data/rows": "many" * 99, "job/lock": "", "home/deep/er": ""})
+    links = {"home/ft": "drive/ft", "home/deep/ft": "drive/ft", "drive/other-name": "drive/ft", "drive/ft/up": "drive"}
+    for link, target in (links | {f"drive/ft/{name}": f"disk/{name}" for name in ("out", "data", "later")}).items():
+        (tmp_path / link).symlink_to(tmp_path / target)
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.setattr(copies, "LARGEST_LINKED_DATA", 5)
+    return ProjectCopy(tmp_path / "drive/ft", tmp_path / "job/copy")
+
+
+def test_no_link_and_no_tilde_leads_back_to_a_real_checkpoint(linked, tmp_path):
+    linked.plan()
+    linked.renew()
+    in_the_script = ["out", "up/ft", "../other-name", "~/ft", "~/ft/out"]
+    in_its_arguments = [
+        "~/ft",
+        "~/deep/ft/out",
+        f"{tmp_path}/home/deep/ft",
+        "../../home/deep/ft",
+        f"{tmp_path}/disk/out",
+    ]
+    for path in [*in_the_script, *(linked.moved(f"--out={path}").removeprefix("--out=") for path in in_its_arguments)]:
+        checkpoint = linked.folder / path.replace("~", str(linked.home)) / "last.pt"
+        assert checkpoint.read_text() == "original", path
+        checkpoint.write_text("saved by a trial")
+        linked.renew()
+    (linked.folder / "later").resolve().mkdir()
+    assert [(tmp_path / path).read_text() for path in ("drive/ft/last.pt", "disk/out/last.pt")] == ["original"] * 2
+    assert ((linked.folder / "data").resolve(), (tmp_path / "disk/later").exists()) == (tmp_path / "disk/data", False)
+    assert (linked.home / ".cache/model").read_text() == "cached"
+
+
+def test_checkpoints_behind_a_link_that_are_too_large_are_refused(linked, tmp_path, monkeypatch):
+    write(tmp_path, {"disk/out/large.pt": "x" * 9999})
+    monkeypatch.setattr(copies, "LARGEST", 5000)
+    with pytest.raises(Problem, match="leads to checkpoints in"):
+        linked.plan()
+
+
 def test_a_project_that_is_too_large_is_refused(project, monkeypatch):
     monkeypatch.setattr(copies, "LARGEST", 5)
     with pytest.raises(Problem, match="more than 5 B"):
-        project[1].require_room()
+        project[1].plan()

@@ -126,7 +126,7 @@ def test_which_attempts_follow(monkeypatch, times, course, note):
 def test_which_failures_would_only_repeat(case, seconds, outlook):
     with open(f"{CASES}/{case}.log") as file:
         ends = {"A": End(1, stopped=True), "B": End(1, seconds=seconds, output=file.read())}
-    assert failure.explain(ends, {})[1] == outlook
+    assert failure.explain(ends, {}).outlook == outlook
 
 
 @pytest.mark.parametrize(

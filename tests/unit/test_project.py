@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.unit.folders import Cut, Line, files_in, write
-from wslddp.files import carry, location
+from wslddp.files import carry, location, room
 from wslddp.files.project import in_use, listing, owner, sender, sources
 from wslddp.files.project.messages import Applied, Compare, Differences
 from wslddp.files.store import sizes_of
@@ -185,3 +185,13 @@ def test_differing_files_are_named_among_thousands(ours, theirs):
     files = [(pc, project_check.files_in(each, groups)) for pc, each in zip("AB", both, strict=True)]
     [found] = project_check.judge(files, ["train.py"])
     assert (found.pc, found.evidence) == ("B", "config.yaml differs and ft/model.py is missing")
+
+
+def test_the_drive_of_a_distro_that_was_moved():
+    key = "HKEY_CURRENT_USER\\Software\\Microsoft\\Windows\\CurrentVersion\\Lxss"
+    distros = {"Ubuntu-24.04": "C:\\Users\\a\\AppData\\Local\\wsl", "Ubuntu": "\\\\?\\D:\\My WSL"}
+    registry = "".join(
+        f"\r\n{key}\\{{{number}}}\r\n    BasePath    REG_SZ    {path}\r\n    DistributionName    REG_SZ    {name}\r\n"
+        for number, (name, path) in enumerate(distros.items())
+    )
+    assert [room.drive_letter_of(name, registry) for name in ("ubuntu", "Ubuntu-24.04", "Debian")] == ["d", "c", ""]

@@ -1,129 +1,49 @@
-"""--share between real folders, with the watcher looking when the test says so."""
+"""What --share does with the PCs' folders between attempts and between jobs."""
 
-import io
+import errno
 import os
-import random
-import shutil
-import zipfile
-from pathlib import Path
+import subprocess
 
 import msgspec
 import pytest
 
+from tests.unit.folders import Cut
+from tests.unit.sharing import Group, archive, weights
+from wslddp.files import leftovers, room, store
+from wslddp.files.saves import exchange
 from wslddp.findings import Problem
-from wslddp.share import exchange, messages, watcher, wholeness
-from wslddp.share.folder import SharedFolder
-from wslddp.share.holder import Holder
-from wslddp.share.ledger import FOLDER_DIGEST, Entry, File
-from wslddp.share.shapes import Seen
+from wslddp.state_folder import BORROWER_VARIABLE
 
 
-class Quiet:
-    def say(self, text=""): ...
-    def progress(self, text): ...
-
-
-class Cut(Exception):
-    pass
-
-
-class Pc:
-    def __init__(self, folder):
-        self.folder, self.out, self.holder, self.watcher = folder, folder / "out", Holder(), None
-        self.open_files, self.taken, self.requests_left = set(), 0, float("inf")
-        folder.mkdir()
-
-    def ask(self, request, expected):
-        self.requests_left -= 1
-        if self.requests_left < 0:
-            raise Cut
-        self.taken += len(request.data) if isinstance(request, messages.Take) else 0
-        answer = self.holder.answer(msgspec.msgpack.decode(msgspec.msgpack.encode(request), type=messages.Request))
-        return msgspec.msgpack.decode(msgspec.msgpack.encode(answer), type=expected)
-
-    def write(self, path, content, *, stays_open=False):
-        (full := self.out / path).parent.mkdir(parents=True, exist_ok=True)
-        before = full.stat().st_ctime_ns if full.exists() else 0
-        while not full.exists() or full.stat().st_ctime_ns == before:  # the file system's clock is coarse
-            full.write_bytes(content.encode() if isinstance(content, str) else content)
-        self.open_files = {os.fsencode(full)} if stays_open else set()
-
-    @property
-    def files(self):
-        return {str(path.relative_to(self.out)): path.read_bytes() for path in self.out.rglob("*") if path.is_file()}
-
-    @property
-    def set_aside(self):
-        return sorted(path.read_bytes() for path in self.folder.glob(".wslddp/*/*/set-aside/**/*") if path.is_file())
-
-
-class Group:
-    def __init__(self, folder, count):
-        self.pcs = [Pc(folder / name) for name in "ABC"[:count]]
-
-    def share(self, pcs=None):
-        pcs = pcs or self.pcs
-        holders = [exchange.Holder(pc.folder.name, str(pc.folder), pc.ask) for pc in pcs]
-        this = exchange.Exchange("out", holders, Quiet())
-        this.run(range(len(pcs)))
-        return [(item.code, item.pc) for item in this.findings]
-
-    def begin(self, pcs=None):
-        self.share(pcs)
-        self.running = pcs or self.pcs
-        for pc in self.running:
-            pc.open_files = set()
-            pc.watcher = watcher.Watcher(SharedFolder(str(pc.folder), "out"), lambda pc=pc: pc.open_files, lambda: True)
-            pc.watcher.copy_what_was_found(is_alone=len(self.running) == 1)
-
-    def look(self):
-        for pc in self.running:
-            pc.watcher.look()
-
-    def lose_power(self):
-        for pc in self.running:
-            pc.watcher._folder.close()
-
-    def succeed(self):
-        for pc in self.running:
-            pc.watcher.finish(has_succeeded=True)
-
-
-@pytest.fixture(autouse=True)
-def no_waiting(monkeypatch):
-    """Every look comes after a long quiet, which is when a half-written save is most easily taken for a whole one."""
-    monkeypatch.setattr(watcher, "QUIET", 0)
-    monkeypatch.setattr(os, "fsync", lambda _: None)
-
-
-@pytest.fixture
-def two(tmp_path):
-    return Group(tmp_path, 2)
-
-
-def weights(step, rank=0):
-    return f"{step:04} {rank} ".encode() * 100
-
-
-def archive(step):
-    with zipfile.ZipFile(data := io.BytesIO(), "w") as file:
-        file.writestr(zipfile.ZipInfo("data"), weights(step))
-    return data.getvalue()
+def finished_job(group, writer, files, pcs=None):
+    group.new_job()
+    group.begin(pcs)
+    group.train()
+    for path, content in files.items():
+        writer.write(path, content)
+    group.succeed()
+    said = group.bring_home()
+    group.new_job()
+    return said
 
 
 def test_the_newest_is_that_of_the_latest_attempt_whatever_the_clocks_say(two):
     a, b = two.pcs
-    two.begin()
-    a.write("last.bin", weights(1))
-    os.utime(a.out / "last.bin", (4e9, 4e9))
-    two.succeed()
-    two.begin([b, a])
-    b.write("last.bin", weights(2))
-    os.utime(b.out / "last.bin", (0, 0))
-    two.succeed()
-    assert two.share() == [("checkpoint-set-aside", "A")]
+    b.now = 0
+    finished_job(two, a, {"last.bin": weights(1)})
+    assert finished_job(two, b, {"last.bin": weights(2)}, [b, a]) == [("replaced", "A")]
     assert a.files == b.files == {"last.bin": weights(2)}
-    assert (a.set_aside, b.set_aside, (a.out / "last.bin").stat().st_mtime) == ([weights(1)], [], 0)
+    assert (a.set_aside, b.set_aside, (a.out / "last.bin").stat().st_mtime_ns) == ([weights(1)], [], b.now)
+
+
+def test_the_command_that_is_printed_brings_back_what_was_set_aside(tmp_path):
+    two = Group(tmp_path / "it's $HOME", 2)
+    a, b = two.pcs
+    finished_job(two, a, {"last.bin": weights(1)})
+    finished_job(two, b, {"last.bin": weights(2)})
+    subprocess.run(two.findings[0].remedy.split("`")[1], shell=True, check=True)
+    two.share()
+    assert b.files["last.bin"] == weights(1) and weights(2) in b.set_aside
 
 
 def test_shards_come_together_and_nothing_travels_twice(two):
@@ -133,113 +53,103 @@ def test_shards_come_together_and_nothing_travels_twice(two):
         pc.write(f"step-1/shard{rank}", weights(1, rank))
         pc.write("step-1/same", "on both")
     a.write("best/shard0", weights(1, 0))
-    (a.out / "latest").symlink_to("step-1")
+    (a.out / "latest").symlink_to(a.out / "step-1")
+    (a.out / "outward").symlink_to("/etc")
+    (a.out / "step-1/shard0").chmod(0o777)
     two.succeed()
     assert two.share() == two.share() == []
     assert a.files == b.files and len(a.files) == 4 and os.readlink(b.out / "latest") == "step-1"
     assert (a.taken, b.taken) == (len(weights(1)), len(weights(1)))
+    assert not (b.out / "outward").is_symlink() and (b.out / "step-1/shard0").stat().st_mode & 0o777 == 0o755
+    assert (b.out / "best").stat().st_mtime_ns == a.now
 
 
-@pytest.mark.parametrize("how", ["open", "closed", "a file short", "only the folder", "a rank short", "unseen"])
-def test_a_half_written_checkpoint_is_set_aside_on_every_pc(two, how):
+@pytest.mark.parametrize("rank_0", ["the controller", "the other PC"])
+def test_a_result_at_home_outlasts_the_deletion_of_its_copy_during_a_later_job(two, rank_0):
+    a, b = two.pcs
+    pcs = [a, b] if rank_0 == "the controller" else [b, a]
+    finished_job(two, pcs[0], {"result/model.pt": archive(1)}, pcs)
+    two.begin(pcs)
+    b.remove("result")
+    two.train()
+    two.succeed()
+    said = two.bring_home(pcs)
+    assert (said, a.files, a.set_aside) in [
+        ([], {"result/model.pt": archive(1)}, []),
+        ([("replaced", "A")], {}, [archive(1)]),
+    ]
+    assert bool(a.files) == (rank_0 == "the controller")
+
+
+def test_a_cut_file_from_a_run_without_share_does_not_replace_a_good_one(two):
+    a, b = two.pcs
+    good = {"model.pt": archive(1), "optimizer.pt": archive(2)}
+    finished_job(two, b, good)
+    b.write("model.pt", archive(3))
+    b.write("optimizer.pt", archive(4)[:500])
+    assert (two.share(), a.files, b.files) == ([("replaced", "B")], good, good)
+    assert b.set_aside == sorted([archive(3), archive(4)[:500]])
+
+
+def test_a_log_that_grows_while_it_is_carried(two, monkeypatch):
+    a, b = two.pcs
+    a.write("train.log", "one\n", stays_open=True)
+    monkeypatch.setattr("tests.unit.sharing.Quiet.say", lambda *_: a.write("train.log", "two\n", mode="ab"))
+    assert (two.share(), a.files, b.files) == ([], {"train.log": "one\ntwo\n"}, {"train.log": "one\n"})
+
+
+def test_a_folder_on_another_disk_than_ours(two, monkeypatch):
+    def within_one_disk(real):
+        def act(source, target, **options):
+            if (b"/.wslddp/" in os.fsencode(source)) != (b"/.wslddp/" in os.fsencode(target)):
+                raise OSError(errno.EXDEV, "Invalid cross-device link")
+            return real(source, target, **options)
+
+        return act
+
+    for name in ("link", "rename", "replace"):
+        monkeypatch.setattr(os, name, within_one_disk(getattr(os, name)))
     a, b = two.pcs
     two.begin()
-    for step in (1, 2):
-        a.write(f"step-{step}/meta", weights(step, 9))
-        a.write(f"step-{step}/shard0", weights(step, 0))
-        if step == 1:
-            b.write("step-1/shard1", weights(1, 1))
-            b.write("step-1/random1", weights(1, 2))
-        a.write("latest", f"step-{step}")
-        two.look()
-    if how in ("open", "closed", "unseen"):
-        b.write("step-2/random1", weights(2, 2))
-        b.write("step-2/shard1", weights(2, 1)[: None if how == "open" else 300], stays_open=how == "open")
-    elif how == "a file short":
-        b.write("step-2/shard1", weights(2, 1))
-    elif how == "only the folder":
-        (b.out / "step-2").mkdir()
-    if how != "unseen":
-        two.look()
-    two.lose_power()
-    assert ("checkpoint-set-aside", "A") in two.share()
-    assert a.files == b.files and sorted(os.listdir(b.out)) == ["latest", "step-1"] and a.files["latest"] == b"step-1"
-    assert weights(2, 0) in a.set_aside
-
-
-@pytest.mark.parametrize("content", [weights, archive])
-@pytest.mark.parametrize("saves", [0, 1, 3])
-def test_a_file_that_is_overwritten_goes_back_to_its_last_whole_save(tmp_path, content, saves):
-    alone = Group(tmp_path, 1)
-    [pc] = alone.pcs
-    alone.begin()
-    pc.write("gpt2.pt", content(0))
-    alone.succeed()
-    alone.begin()
-    for step in range(1, saves + 1):
-        pc.write("gpt2.pt", content(step))
-        alone.look()
-    pc.write("gpt2.pt", content(9)[:400])
-    alone.look()
-    alone.lose_power()
-    alone.share()
-    assert (pc.files, pc.set_aside) == ({"gpt2.pt": content(saves)}, [content(9)[:400]])
-
-
-def test_ranks_that_overwrite_their_shards_are_never_a_save_apart(two, monkeypatch):
-    monkeypatch.setattr(watcher.time, "time_ns", lambda: 0)  # both attempts begin at the same moment
-    a, b = two.pcs
-    two.begin()
-    for step in (1, 2, 3):
-        for rank, pc in enumerate(two.pcs[: 1 if step == 3 else 2]):
-            pc.write(f"last/shard{rank}", weights(step, rank))
-        two.look()
-        watcher.time.sleep(0.15)
-    two.lose_power()
+    two.train()
+    a.write("last/model.pt", archive(1))
+    two.train()
+    a.write("last/model.pt", archive(2)[:99])
+    two.kill()
     two.share()
-    assert a.files == b.files == {"last/shard0": weights(2, 0), "last/shard1": weights(2, 1)}
+    assert (b.files, a.files, a.set_aside) == ({"last/model.pt": archive(1)}, b.files, [archive(2)[:99]])
 
 
-def test_a_save_that_was_finished_just_before_the_end_counts(two):
+def test_only_copies_of_this_job_that_two_later_saves_have_replaced_are_dropped(two):
     a, b = two.pcs
-    two.begin()
-    a.write("step-1/model", weights(1))
-    a.write("train.log", "one line", stays_open=True)
-    two.look()
-    a.write("step-2/model", weights(2))
-    two.lose_power()
-    assert (two.share(), sorted(b.files)) == ([], ["step-1/model", "step-2/model", "train.log"])
+    finished_job(two, a, {"last.pt": archive(0)})
+    two.share()
+    two.new_job()
+    for steps in ([1], [2, 3], [4, 5, 6], [7]):
+        two.begin()
+        two.train(len(steps) * 3)
+        for step in steps:
+            a.write("last.pt", archive(step))
+            two.train()
+        two.kill()
+    two.share()
+    assert b.set_aside == sorted(map(archive, (0, 6)))
 
 
 def test_what_the_script_has_pruned_stays_away_and_what_the_user_has_deleted_comes_back(tmp_path):
     three = Group(tmp_path, 3)
     a, b, c = three.pcs
-    three.begin()
-    a.write("step-1/model", weights(1))
+    finished_job(three, a, {"step-1/model": weights(1)})
+    three.begin([a, b, c])
     three.succeed()
-    three.share()
     three.begin([a, b])
     a.write("step-2/model", weights(2))
-    shutil.rmtree(a.out / "step-1")
+    a.remove("step-1")
     three.succeed()
     three.share([a, b])
-    shutil.rmtree(a.out)
-    assert three.share([c, a, b]) == []
-    assert a.files == b.files == c.files == {"step-2/model": weights(2)}
-
-
-def test_pruning_for_a_save_that_then_fails_does_not_lose_the_last_checkpoint(two):
-    a, b = two.pcs
-    two.begin()
-    a.write("step-1/model", weights(1))
-    two.succeed()
-    two.begin()
-    shutil.rmtree(a.out / "step-1")
-    a.write("step-2/model", weights(2)[:50], stays_open=True)
-    two.look()
-    two.lose_power()
-    two.share()
-    assert a.files == b.files == {"step-1/model": weights(1)}
+    a.remove(".")
+    assert three.share([c, a, b]) == [("replaced", "C")]
+    assert a.files == b.files == c.files == {"step-2/model": weights(2)} and os.listdir(c.out) == ["step-2"]
 
 
 def test_different_files_under_one_name_are_not_destroyed_or_mixed(two):
@@ -247,87 +157,83 @@ def test_different_files_under_one_name_are_not_destroyed_or_mixed(two):
     a.write("old/model", "A's")
     b.write("old/model", "B's")
     b.write("old/optimiser", "B's too")
-    assert two.share() == [("checkpoint-set-aside", "B")]
-    assert (a.files, b.files, b.set_aside) == ({"old/model": b"A's"}, {"old/model": b"A's"}, [b"B's", b"B's too"])
+    assert two.share() == [("replaced", "B")]
+    assert (a.files, b.files, b.set_aside) == ({"old/model": "A's"}, {"old/model": "A's"}, ["B's", "B's too"])
     two.begin()
     for pc in two.pcs:
-        pc.write("own", pc.folder.name)
+        pc.write("own", pc.name)
     two.succeed()
-    assert (two.share(), a.files["own"], b.files["own"]) == ([("checkpoints-differ", "")], b"A", b"B")
+    assert (two.share(), a.files["own"], b.files["own"]) == ([("checkpoints-differ", "")], "A", "B")
 
 
-@pytest.mark.parametrize("path", [b"../x", b"/x", b"a/../../x", b"a/link/x", b"b/x"])
-def test_no_path_leads_out_of_the_folder(two, path):
-    pc = two.pcs[0]
-    digests = {b"a": FOLDER_DIGEST, b"a/link": b"link ../..", path: FOLDER_DIGEST}
-    files = {each: File(digest, 0, 0o755, 0, 1, "job", Seen(True)) for each, digest in digests.items()}
-    pc.ask(messages.Survey(os.fsencode(pc.folder), b"out"), messages.Saves)
-    with pytest.raises(Problem, match="leads out"):
-        pc.ask(messages.Install(1, "", {b"a": Entry(1, "", files)}), messages.Done)
-    assert not list(pc.folder.parent.rglob("x"))
+def test_an_install_that_was_cut_off_is_finished_without_the_other_pcs(two, monkeypatch):
+    a, b = two.pcs
+    finished_job(two, b, {"model.pt": archive(1), "optimizer.pt": archive(2)})
+    newer, make = {"model.pt": archive(3), "optimizer.pt": archive(4)}, store.Store.make
+
+    def make_only_the_model(self, root, path, info, **options):
+        if path != b"model.pt":
+            raise Cut
+        make(self, root, path, info, **options)
+
+    with monkeypatch.context() as patch, pytest.raises(Cut):
+        patch.setattr(store.Store, "make", make_only_the_model)
+        finished_job(two, b, newer)
+    two.share([a])
+    assert (a.files, a.set_aside) == (newer, sorted([archive(1), archive(2)]))
 
 
-def test_a_newer_ledger_is_refused(two):
+def test_nothing_is_sent_to_a_pc_that_has_no_room(two, monkeypatch):
+    a, b = two.pcs
+    a.write("model.bin", weights(1))
+    monkeypatch.setattr(room, "free_bytes", lambda _: 100)
+    with pytest.raises(exchange.ShareFailed) as failure:
+        two.share()
+    assert (failure.value.cause.pc, "100 B are free" in failure.value.cause.summary, b.files) == ("B", True, {})
+
+
+@pytest.mark.parametrize("name", ["ledger", "journal"])
+def test_a_newer_format_is_refused(two, name):
     two.share()
-    Path(two.pcs[0].folder, ".wslddp/share/out/ledger").write_bytes(msgspec.msgpack.encode({"format": 2}))
+    data = msgspec.msgpack.encode({"format": 3})
+    (two.pcs[0].folder / ".wslddp/share/out" / name).write_bytes(
+        len(data).to_bytes(4, "big") * (name == "journal") + data
+    )
     with pytest.raises(Problem, match="newer wslddp"):
         two.share()
 
 
-@pytest.mark.parametrize(
-    ("name", "content"),
-    [
-        ("a.pt", archive(1)),
-        ("a.json", b'{"step": 10}'),
-        ("a.safetensors", (29).to_bytes(8, "little") + b'{"w":{"data_offsets":[0,12]}}' + bytes(12)),
-    ],
-)
-def test_formats_that_show_whether_they_are_whole(tmp_path, name, content):
-    for size in (5, len(content) // 2, len(content) - 1, len(content)):
-        (tmp_path / name).write_bytes(content[:size])
-        assert wholeness.is_sound(os.fsencode(tmp_path / name), size) is (size == len(content))
+def test_clean_shows_a_borrower_only_what_it_has_brought(two, monkeypatch):
+    a, b = two.pcs
+    b.write("last.pt", "the owner's")
+    a.write("last.pt", archive(1))
+    monkeypatch.setenv(BORROWER_VARIABLE, "A")
+    finished_job(two, a, {"last.pt": archive(2)})
+    two.share()
+    assert b.set_aside == sorted([archive(1), "the owner's"])
+
+    def seen():
+        return [each for each in leftovers.find(str(b.folder)) if each.path.startswith(bytes(b.folder))]
+
+    monkeypatch.setenv(BORROWER_VARIABLE, "")
+    everything = [each.path for each in seen()]
+    monkeypatch.setenv(BORROWER_VARIABLE, "ANOTHER")
+    assert (seen(), leftovers.discard(str(b.folder), everything)) == ([], [])
+    monkeypatch.setenv(BORROWER_VARIABLE, "A")
+    assert [each.size for each in seen()] == [len(archive(1))]
+    leftovers.discard(str(b.folder), [*everything, bytes(b.out)])
+    assert (b.set_aside, b.files) == (["the owner's"], {"last.pt": archive(2)})
 
 
-@pytest.mark.parametrize("seed", range(25))
-def test_crashes_and_cut_transfers_at_random_moments(tmp_path, monkeypatch, seed):
-    monkeypatch.setattr(messages, "CHUNK", 256)
-    chance = random.Random(seed)
-    group = Group(tmp_path, chance.choice([2, 3]))
-    writers = range(chance.choice([1, len(group.pcs)]))
-
-    def whole(step):
-        return {f"step-{step}/{kind}{rank}": weights(step, rank) for rank in writers for kind in ("shard", "random")}
-
-    done = 0
-    for _ in range(5):
-        group.begin()
-        steps = sorted(int(path.name[5:]) for path in group.pcs[0].out.glob("step-*"))
-        assert steps[-1:] == [done] * bool(done) and len(steps) <= 3
-        assert all(pc.files == {path: data for step in steps for path, data in whole(step).items()} for pc in group.pcs)
-        for step in range(done + 1, done + chance.randint(2, 4)):
-            for path, data in whole(step).items():
-                group.pcs[int(path[-1])].write(path, data)
-            group.look()
-            done = step
-            for old in sorted(group.pcs[0].out.glob("step-*"), key=lambda path: int(path.name[5:]))[:-2]:
-                shutil.rmtree(old)
-            group.look()
-        *written, (last, data) = chance.sample(list(whole(done + 1).items()), chance.randint(1, len(whole(0))))
-        for path, content in [*written, (last, data[: chance.randrange(len(data) * 8 // 10)])]:
-            group.pcs[int(path[-1])].write(path, content, stays_open=path == last and chance.random() < 0.5)
-            if chance.random() < 0.5:
-                group.look()
-        group.lose_power()
-        victim = chance.choice(group.pcs)
-        victim.requests_left = chance.randrange(12)
-        try:
-            group.share()
-        except Cut:
-            exchange_threads_end()
-        victim.requests_left = float("inf")
-
-
-def exchange_threads_end():
-    for thread in watcher.threading.enumerate():
-        if thread.name.endswith("(work)"):
-            thread.join()
+def test_clean_leaves_the_copies_that_an_attempt_has_yet_to_be_judged_by(alone):
+    [pc] = alone.pcs
+    alone.begin()
+    for step in (1, 2):
+        alone.train()
+        pc.write("last.pt", archive(step))
+    alone.kill()
+    assert leftovers.find(str(pc.folder)) == []
+    alone.share()
+    [cached] = leftovers.find(str(pc.folder))
+    assert (cached.kind, leftovers.discard(str(pc.folder), [cached.path])) == ("cached", [cached.path])
+    assert (leftovers.find(str(pc.folder)), pc.files) == ([], {"last.pt": archive(2)})

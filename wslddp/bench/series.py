@@ -44,7 +44,7 @@ def _rate(outcomes: _Outcomes) -> float | None:
 
 def _why_untimed(outcomes: _Outcomes, patience: float) -> list[Finding]:
     if ends := {pc: each.end for pc, each in outcomes.items() if each.end}:
-        return failure.explain(ends, {})[0]
+        return list(failure.explain(ends, {}).findings)
     pc, outcome = min(outcomes.items(), key=lambda item: (item[1].pace is not None, item[1].how == "stopped"))
     variant = "hung" if outcome.how == "hung" else "few" if outcome.untimed_steps else ""
     return [finding("no-step", pc, variant=variant, seconds=f"{patience:g}")]
@@ -130,7 +130,7 @@ def activity(steps: int, job_folder: Path) -> Activity:
         ready.launcher.folder = str(copy.folder)
         try:
             ready.display.progress("Copying the project...")
-            await in_thread(copy.require_room)
+            await in_thread(copy.plan)
             return await _Series(ready, TrialRunner(ready, copy, steps)).run()
         finally:
             await ready.launcher.end_torchrun()

@@ -33,7 +33,8 @@ class TrialRunner:
         moved = {name: self._copy.moved(value) for name, value in self._ready.options.variables.items()}
         present = {**self._ready.env, **moved}
         ours = remedy.variables(present) if remedy else python_path(present)
-        return {**moved, **ours, report.VARIABLE: reports, report.TIMING_VARIABLE: str(self._steps)}
+        timing = {report.VARIABLE: reports, report.TIMING_VARIABLE: str(self._steps)}
+        return {"HOME": str(self._copy.home), **moved, **ours, **timing}
 
     async def _start(self, topic: str, variables: dict[str, str], *, alone: bool) -> "asyncio.Task[int]":
         ready, command = self._ready, self._ready.command

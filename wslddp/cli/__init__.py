@@ -6,7 +6,24 @@ from typing import Annotated
 import typer
 
 from wslddp import __version__
-from wslddp.cli import agent, bench, env, explain, jobs, options, pair, refresh, run, serve, setup, status, undo, verify
+from wslddp.cli import (
+    agent,
+    bench,
+    clean,
+    env,
+    explain,
+    fetch,
+    jobs,
+    options,
+    pair,
+    refresh,
+    run,
+    serve,
+    setup,
+    status,
+    undo,
+    verify,
+)
 
 app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)
 for _command in (
@@ -19,6 +36,8 @@ for _command in (
     jobs.jobs,
     jobs.logs,
     jobs.stop,
+    fetch.fetch,
+    clean.clean,
     env.env,
     explain.explain,
     status.status,

@@ -67,7 +67,8 @@ def show_list(screen: Screen) -> NoReturn:
         pcs = ", ".join(record.pcs) + (f" (from {record.controller})" if record.controller else "")
         rows.append([job.id, record.state, str(record.attempt), one_line(pcs), _age(record), last])
         entries.append(_as_json(job, record))
-        latest.setdefault(record.command, (job, record))
+        if not any(record.resume.endswith(f" {later}") for later in latest):  # as with the words of --resume-with
+            latest.setdefault(record.command, (job, record))
     screen.fields["jobs"] = entries
     if entries:
         _show_table(screen, rows)

@@ -5,6 +5,7 @@ So nothing that happens to a terminal can hold the job up.
 
 import logging
 import os
+import shlex
 import signal
 import traceback
 from collections.abc import Callable, Sequence
@@ -14,12 +15,14 @@ from typing import NoReturn
 from wslddp import events, interrupts
 from wslddp.cli.event_screen import EventScreen
 from wslddp.cli.screen import FAILED
+from wslddp.files.saves.agreed import Agreed
 from wslddp.findings import Finding, Problem, finding
 from wslddp.jobs import minder
 from wslddp.jobs.attempts import Ending
 from wslddp.jobs.folder import Job, State
 from wslddp.jobs.log import LogWriter
 from wslddp.tasks import in_background
+from wslddp.text import printable
 from wslddp.transport.pc import this_pc
 from wslddp.windows.awake import Vigil
 
@@ -32,7 +35,7 @@ class JobScreen(EventScreen):
         super().__init__("run", json=False)
         self.ranked = True
         self.job, self._log = job, LogWriter(job)
-        self._has_terminal, self._resume = has_terminal, resume_once_started
+        self._has_terminal, self._resume, self._resume_words = has_terminal, resume_once_started, ""
         self._vigil: Vigil | None = None
         self._warning: Future[list[Finding]] | None = None
         self._said: set[str] | None = None  # since the last attempt has ended
@@ -75,8 +78,30 @@ class JobScreen(EventScreen):
         """Note that torchrun runs. What Windows has to warn of follows as soon as it is known."""
         self._attempt += 1
         self.progress("")
-        self.job.update(state="running", attempt=self._attempt, pcs=tuple(pcs), resume=self._resume)
+        self.job.update(
+            state="running", attempt=self._attempt, pcs=tuple(pcs), resume=self._resume + self._resume_words
+        )
         self._warning = self._warning or in_background(lambda: self._warn(pcs))
+
+    def next_attempt(self) -> int:
+        return self._attempt + 1
+
+    def proven(self, ranges: list[tuple[int, int]]) -> None:
+        self.send(events.Proven(ranges))
+
+    def agreed(self) -> Agreed:
+        return self.job.agreed
+
+    def resume_with(self, words: Sequence[str]) -> None:
+        """Have the command that resumes the job end with these words."""
+        self._resume_words = "".join(f" {printable(shlex.quote(word))}" for word in words)
+        if self._attempt:
+            self.job.update(resume=self._resume + self._resume_words)
+
+    def resume_by(self, command: str) -> None:
+        """Name another command that does what is left of the job."""
+        self._resume, self._resume_words = command, ""
+        self.job.update(resume=command, variables=())
 
     def attempt_over(self) -> None:
         self._said = set()
@@ -95,7 +120,16 @@ class JobScreen(EventScreen):
         state: State = "stopped" if ending.outlook == "stopped" else "failed" if ending.status else "finished"
         self.job.update(state=state, status=ending.status)
         findings = list(dict.fromkeys([*ending.all_findings, *warnings]))
-        self.send(events.Conclusion(findings, dict(ending.fields), ending.status, ending.outlook))
+        self.send(
+            events.Conclusion(
+                findings,
+                dict(ending.fields),
+                ending.status,
+                ending.outlook,
+                ending.is_scripts_error,
+                ending.has_trained,
+            )
+        )
 
 
 Work = Callable[[JobScreen], Ending]

@@ -83,7 +83,7 @@ def _controlling(
         passed.append(f"--columns={front.columns_after_names(max(map(len, names)))}")
     request = Request.for_job(command, chosen, passed)
     passwords_for(remotes, host, request)
-    return lambda own: ControlledJob(own.job, remotes, request, own, group_screen.progress_on(own)).run(chosen.retry)
+    return lambda own: ControlledJob(own.job, remotes, request, own, group_screen.progress_on(own)).run()
 
 
 def _on_this_pc(screen: Screen, command: Command, chosen: RunOptions, *, detach: bool) -> keeper.Work:

@@ -13,6 +13,10 @@ OUR_WORDS = "wslddp.options"  # a key in the context
 _Share = Annotated[
     str | None, typer.Option("--share", metavar="FOLDER", help="Bring the checkpoints in this folder to every PC.")
 ]
+_ResumeWith = Annotated[
+    str | None,
+    typer.Option("--resume-with", metavar="WORDS", help="Add these arguments when there is a save to go on from."),
+]
 _Detach = Annotated[bool, typer.Option("--detach", help="Return once the job has started. It needs no terminal.")]
 _Retry = Annotated[
     int, typer.Option("--retry", metavar="N", help="When a PC is lost, wait for it and start again, up to N times.")
@@ -45,6 +49,7 @@ def run(
     sync: options.Sync = False,
     set_aside: options.SetAside = False,
     share: _Share = None,
+    resume_with: _ResumeWith = None,
     detach: _Detach = False,
     retry: _Retry = 0,
     compress: options.Compress = None,
@@ -83,7 +88,7 @@ def run(
     from wslddp.jobs.attempts import Retry
     from wslddp.launch import variables
     from wslddp.launch.command import Command
-    from wslddp.launch.options import Choice, RunOptions, parse_share
+    from wslddp.launch.options import Choice, RunOptions, parse_resume_with, parse_share
     from wslddp.settings import parse_peers, parse_ports, parse_pythons, parse_timeout
     from wslddp.transport.pc import this_pc
 
@@ -99,6 +104,7 @@ def run(
                 sync=sync,
                 set_aside=set_aside,
                 share=(share or "") if part else parse_share(share),
+                resume_with=parse_resume_with(resume_with),
                 retry=Retry.parse(retry, timeout),
                 remedy=Remedy.parse(compress, average_every),
                 timed_steps=timed_steps,

@@ -15,7 +15,9 @@ from wslddp.files.root import OWN_FOLDER, LeadsOut, Root
 from wslddp.state_folder import borrower, state_folder
 
 FORMAT = 1
-INCOMING, SET_ASIDE, COPIES = b"incoming", b"set-aside", b"copies"
+INCOMING, SET_ASIDE = b"incoming", b"set-aside"
+COPIES, BEFORE = b"copies", b"before"  # of a shared folder: the last saves of an attempt, and the one before the newest
+JOURNAL, PLAN = b"journal", b"plan"  # of an attempt, and of an install. They need the folders above.
 _BROUGHT = b"brought"
 
 

@@ -196,7 +196,17 @@ KINDS = {
     "too-large-to-copy": Kind(
         "error",
         "bench runs in a copy of {folder}, and that holds more than {most}.",
-        "Move the data out of that folder, and leave a link to it there with `ln -s`. Links are not copied.",
+        "Move the data out of that folder, and leave a link to it there with `ln -s`. Large data behind a link is "
+        "not copied.",
+        variants={
+            "linked": Variant(
+                "a link leads to checkpoints",
+                summary="A link in the project leads to checkpoints in {folder}, so bench would copy those too, and "
+                "that makes more than {most}.",
+                remedy="If the script only reads them, give it their own path and remove the link. If it saves there, "
+                "point the link at an empty folder for now.",
+            )
+        },
     ),
     "weights-differ": Kind(
         "warning",

@@ -2,6 +2,8 @@
 
 from wslddp.findings.kind import Kind, Variant
 
+_TO_GET_IT_BACK = "To get it back, run `{command}` on {pc}. `wslddp clean` deletes it."
+
 KINDS = {
     "no-such-job": Kind(
         "error",
@@ -43,21 +45,48 @@ KINDS = {
             "at-the-end": Variant(
                 "the job has ended",
                 summary="The results in {folder} have not all come to the controller: {reason}.",
-                remedy="They are still where the job has saved them. The next run with this --share brings them.",
+                remedy="They are still where the job has saved them. To fetch them without training, run `{command}`.",
             )
         },
     ),
     "checkpoint-set-aside": Kind(
         "warning",
-        "{names} may have been half-written when the job ended, so it has gone to {folder}.",
-        "The job goes on from the checkpoint before. Delete that folder when you need it no more.",
+        "The save of {names} may not have been finished when the attempt ended, so it has gone to {folder}.",
+        "The job goes on from the save before. To use this one all the same, run `{command}` on {pc}.",
         variants={
             "replaced": Variant(
                 "another PC has a newer one of that name, or the script has pruned it there",
-                summary="Another PC has replaced or pruned {names}. What this one had of its own has gone to {folder}.",
-                remedy="Delete that folder when you need it no more.",
-            )
+                summary="Another PC has replaced or pruned {names}. What this one had has gone to {folder}.",
+                remedy=_TO_GET_IT_BACK,
+            ),
+            "longest": Variant(
+                "a later attempt has replaced the last save of the longest one",
+                summary="The longest attempt's last save of {names} is kept in {folder}, in case the script has not "
+                "resumed from it.",
+                remedy=_TO_GET_IT_BACK,
+            ),
+            "unloadable": Variant(
+                "the script has failed before its first step",
+                summary="The script could not go on from the save of {names}, so that has gone to {folder}.",
+                remedy="It is put back if the save before fails too. " + _TO_GET_IT_BACK,
+            ),
+            "home": Variant(
+                "an unfinished save has come to the controller",
+                summary="The unfinished save of {names} has been brought to {folder}.",
+                remedy="To use it all the same, run `{command}` on {pc}.",
+            ),
         },
+    ),
+    "no-room-for-copies": Kind(
+        "warning",
+        "{pc} has no room for a copy of the last save in {folder}. If the job is cut off while the script overwrites "
+        "that save, there is none to go back to.",
+        "Make room for three saves there. `wslddp clean` may help.",
+    ),
+    "much-set-aside": Kind(
+        "info",
+        "wslddp has set aside or cached {size} on {pc}.",
+        "`wslddp clean` shows it, and deletes it if you agree.",
     ),
     "checkpoints-differ": Kind(
         "warning",

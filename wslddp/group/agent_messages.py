@@ -6,10 +6,11 @@ crosses a Windows shell whole, and stands out from what a login script prints.
 
 import msgspec
 
+from wslddp.files.leftovers import Discard, Inventory
 from wslddp.files.messages import Expect, Give, Given, Lacking, Take, Taken
 from wslddp.files.project.messages import Applied, Apply, Claim, Compare, Differences
+from wslddp.files.saves import messages as share
 from wslddp.jobs.parts import Follow, News, Start
-from wslddp.share import messages as share
 
 IDLE_SECONDS = 90  # after which an agent ends, since a lost connection does not always close its input
 
@@ -21,6 +22,7 @@ class Hello(msgspec.Struct, tag=True):
     pythons: list[bytes]
     conda_name: str = ""
     project_names: list[str] = []  # by which a folder is known to be this project's
+    job_goes_on: bool = False  # this is for a later attempt, so no sync may change the folder meanwhile
 
 
 class Welcome(msgspec.Struct, tag=True):
@@ -47,6 +49,7 @@ class Failure(msgspec.Struct, tag=True):
     values: dict[str, str]
 
 
-Request = Hello | Ping | Claim | Compare | Apply | Expect | Give | Take | Start | Follow | share.Request
-_AboutFiles = Claim | Differences | Applied | Lacking | Given | Taken | share.Answer
-Answer = Welcome | Ping | Follow | News | Failure | _AboutFiles
+FileRequest = Claim | Compare | Apply | share.Request | Expect | Give | Take | Inventory | Discard
+Request = Hello | Ping | Start | Follow | FileRequest
+FileAnswer = Claim | Differences | Applied | share.Answer | Lacking | Given | Taken | Inventory | Discard
+Answer = Welcome | Ping | Follow | News | Failure | FileAnswer

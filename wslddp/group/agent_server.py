@@ -6,6 +6,7 @@ import signal
 import socket
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import BinaryIO
 
 import msgspec
@@ -13,14 +14,12 @@ import msgspec
 from wslddp import __version__
 from wslddp.events import MARK
 from wslddp.files import frames, location
-from wslddp.files.messages import Expect, Give, Take
 from wslddp.files.project import owner
-from wslddp.files.project.messages import Apply, Claim, Compare
-from wslddp.files.project.receiver import Receiver
+from wslddp.files.project.in_use import used_by_a_job
 from wslddp.findings import Problem
+from wslddp.group.agent_files import FileWork
 from wslddp.group.agent_messages import IDLE_SECONDS, Answer, Failure, Hello, Ping, Request, Welcome
 from wslddp.jobs import parts
-from wslddp.share.holder import Holder
 from wslddp.torchrun import pythons
 
 _LONG_STAY = 20  # seconds, after which the seat's work is worth keeping this PC awake for
@@ -44,14 +43,13 @@ class AgentServer:
 
     def __init__(self, *, has_saved_python: bool) -> None:
         self._has_saved_python = has_saved_python
-        self._folder = ""
-        self._project_names: list[str] = []
-        self._receiver: Receiver | None = None
-        self._follower, self._holder = parts.Follower(), Holder()
+        self._files, self._follower, self._in_use = FileWork(), parts.Follower(), ExitStack()
 
     def _welcome(self, hello: Hello) -> Welcome:
-        usual, self._project_names = location.choose(list(map(os.fsdecode, hello.folders))), hello.project_names
-        folder = self._folder = owner.folder_for(usual, hello.project_names)
+        folder = owner.folder_for(location.choose(list(map(os.fsdecode, hello.folders))), hello.project_names)
+        self._files.project, self._files.project_names = folder, hello.project_names
+        if hello.job_goes_on:
+            self._keep_syncs_out(folder)
         candidates = [
             *map(os.fsdecode, hello.pythons),
             *(pythons.conda_pythons(hello.conda_name) if hello.conda_name else ()),
@@ -68,11 +66,15 @@ class AgentServer:
             is_claimed=bool(owner.owner_of(folder)),
         )
 
+    def _keep_syncs_out(self, folder: str) -> None:
+        """Hold a job's folder from one attempt to the next, when none of its workers run."""
+        earlier, self._in_use = self._in_use, used_by_a_job(folder)
+        earlier.close()
+
     def close(self) -> None:
         """Let go of the folders that the seat has been working on."""
-        if self._receiver:
-            self._receiver.close()
-        self._holder.close()
+        self._files.close()
+        self._in_use.close()
 
     def carry_out(self, request: Request, following: frames.Readable) -> Answer:
         """Answer one request. `following` has the data that comes after it."""
@@ -81,30 +83,13 @@ class AgentServer:
                 return self._welcome(request)
             case Ping():
                 return request
-            case Claim():
-                owner.claim(self._folder, self._project_names)
-                return request
-            case Compare():
-                self._receiver = Receiver(self._folder)
-                return self._receiver.compare(request)
-            case Expect():
-                assert self._receiver
-                return self._receiver.expect(request)
-            case Give():
-                assert self._receiver
-                return self._receiver.store.give(request)
-            case Take():
-                assert self._receiver
-                return self._receiver.store.take(request, following)
-            case Apply():
-                assert self._receiver
-                return self._receiver.apply(request)
             case parts.Start():
+                self._keep_syncs_out(os.fsdecode(request.directory))
                 return parts.start(request)
             case parts.Follow():
                 return self._follower.follow(request)
             case _:
-                return self._holder.answer(request)
+                return self._files.carry_out(request, following)
 
     def serve(self, requests: BinaryIO, answers: BinaryIO, keep_awake: Callable[[], object]) -> None:
         """Answer requests, up to the first that fails. `keep_awake` is called once, if the seat stays for long."""

@@ -1,5 +1,7 @@
 """Change a library just after the script has imported it. A Python that never imports torch is left as it is."""
 
+from __future__ import annotations
+
 import importlib.util
 import os
 import sys
@@ -8,6 +10,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
+from . import steps
 from .remedy import Remedy
 from .report import TIMING_VARIABLE
 
@@ -49,9 +52,9 @@ def after_import(name: str, patch: Patch) -> None:
 
 
 def start() -> None:
-    remedy = Remedy.of_this_process()
+    remedy, counts_steps = Remedy.of_this_process(), steps.VARIABLE in os.environ
 
-    def patch(_: object) -> None:
+    def patch(torch: object) -> None:
         if remedy:
             from . import models
 
@@ -60,5 +63,9 @@ def start() -> None:
             from . import timing
 
             timing.start(remedy.number if remedy and remedy.kind == "average" else 1)
+        if counts_steps:
+            steps.count_steps(torch)
 
     after_import("torch", patch)
+    if counts_steps:
+        after_import("torch.distributed.checkpoint.state_dict_saver", steps.count_background_saves)

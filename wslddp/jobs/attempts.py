@@ -35,6 +35,8 @@ class Ending:
     shown: Sequence[Finding] = ()
     outlook: Outlook = "unstarted"
     fields: Mapping[str, object] = field(default_factory=dict)  # for the JSON
+    is_scripts_error: bool = False  # it has failed by itself
+    has_trained: bool = True  # False only where the steps were counted, and there was none
 
     @property
     def all_findings(self) -> list[Finding]:
@@ -78,7 +80,7 @@ class Attempts:
         except Problem as problem:
             return Ending(1, problem.all_on(self._pc))
 
-    def _when_it_can_start(self) -> Ending:
+    def when_it_can_start(self, then: str = "The job starts again") -> Ending:
         """Try until an attempt starts, or until there is no more hope. Each obstacle is told once."""
         deadline, pause = time.monotonic() + self._retry.wait, _SHORTEST_PAUSE
         told: set[tuple[str, str]] = set()
@@ -96,7 +98,7 @@ class Attempts:
             if obstacles := [item for item in news if item.code not in _STILL_AWAY or item.variant == "moved"]:
                 self._display.findings(obstacles)
                 self._display.say()
-                self._display.say("The job starts again as soon as that is out of the way.")
+                self._display.say(f"{then} as soon as that is out of the way.")
             is_away = all(item.code in _STILL_AWAY for item in errors)
             pause = _SHORTEST_PAUSE if is_away or news else min(2 * pause, _LONGEST_PAUSE)
             time.sleep(pause)
@@ -123,7 +125,7 @@ class Attempts:
             if ending.outlook != "passing":
                 break
             self._announce(ending, number)
-            ending = self._when_it_can_start()
+            ending = self.when_it_can_start()
         if ending.outlook in ("passing", "lasting"):
             variant = "used-up" if ending.outlook == "passing" else ""
             ending = ending.with_findings([finding("not-retried", self._pc, variant=variant)])

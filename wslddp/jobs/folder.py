@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+import threading
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Literal
 import msgspec
 from msgspec.structs import replace
 
+from wslddp.files.saves.agreed import Agreed
 from wslddp.findings import Problem
 from wslddp.state_folder import state_folder
 from wslddp.text import first_few
@@ -56,6 +58,7 @@ class Job:
     def __init__(self, path: Path) -> None:
         self.path, self.id = path, path.name
         self._record: Record | None = None  # as this process has last written it
+        self._updating = threading.Lock()
 
     @property
     def own_part(self) -> "Job":
@@ -117,7 +120,7 @@ class Job:
 
     def update(self, **changes: object) -> None:
         """Change the record of the job that this process runs. A full disk does not end the job."""
-        with suppress(OSError, Problem):
+        with self._updating, suppress(OSError, Problem):
             self.write(replace(self.record, **changes))
 
     def ask_to_end(self, signal_number: int) -> None:
@@ -142,6 +145,18 @@ class Job:
         with suppress(OSError):
             return (self.path / "lock").stat().st_mtime_ns
         return 0
+
+    def note_agreed(self, agreed: Agreed) -> None:
+        """Tell a part what its controller has heard of all PCs' saves."""
+        with suppress(OSError):
+            (self.path / "agreed.new").write_bytes(msgspec.json.encode(agreed))
+            os.replace(self.path / "agreed.new", self.path / "agreed")
+
+    @property
+    def agreed(self) -> Agreed:
+        with suppress(OSError, ValueError):
+            return msgspec.json.decode((self.path / "agreed").read_bytes(), type=Agreed)
+        return Agreed()
 
     def remove(self) -> None:
         shutil.rmtree(self.path, ignore_errors=True)

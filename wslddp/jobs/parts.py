@@ -11,6 +11,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from wslddp.files.saves.agreed import Agreed
 from wslddp.findings import Problem
 from wslddp.jobs import folder
 from wslddp.jobs.folder import Job, Record
@@ -37,6 +38,7 @@ class Follow(msgspec.Struct, tag=True):
     part: bytes
     position: Position
     signal: int = 0  # to end it with
+    agreed: Agreed = Agreed()
 
 
 class News(msgspec.Struct, tag=True):
@@ -116,6 +118,8 @@ class Follower:
                 self._reader.close()
             self._part, self._reader = request.part, LogReader(part, request.position)
         part.note_attention()
+        if request.agreed != part.agreed:
+            part.note_agreed(request.agreed)
         if request.signal and part.is_alive:
             part.ask_to_end(request.signal)
         lines = self._reader.wait(_WAIT_FOR_NEWS)

@@ -15,7 +15,7 @@ def _activation() -> list[str]:
     return [f"conda activate {shlex.quote(name)}"] if name else []
 
 
-def command_line(arguments: Sequence[str]) -> str:
-    """Write `wslddp run` with these arguments, for the present folder and environment."""
-    steps = [f"cd {shell_path(from_home(os.getcwd()))}", *_activation(), shlex.join(["wslddp", "run", *arguments])]
+def command_line(arguments: Sequence[str], command: str = "run") -> str:
+    """Write a command of ours with these arguments, for the present folder and environment."""
+    steps = [f"cd {shell_path(from_home(os.getcwd()))}", *_activation(), shlex.join(["wslddp", command, *arguments])]
     return printable(" && ".join(steps))

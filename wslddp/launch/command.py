@@ -76,6 +76,10 @@ class Command:
     def words(self) -> list[str]:
         return [*self.options, self.script, *self.arguments]
 
+    def lacking(self, words: Sequence[str]) -> Sequence[str]:
+        """Give words to add to the script's arguments, unless those end with them already."""
+        return () if self.arguments[len(self.arguments) - len(words) :] == tuple(words) else words
+
     @property
     def _is_module(self) -> bool:
         return self.option("-m") is not None or self.option("--module") is not None

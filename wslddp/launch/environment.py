@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from wslddp.host.interfaces import GLOO, NCCL
 
+ATTEMPT = "WSLDDP_ATTEMPT"  # its number, from 1
 # In WSL, NCCL's cuMem allocations are known to fail.
 _IN_WSL = {"NCCL_CUMEM_ENABLE": "0", "NCCL_CUMEM_HOST_ENABLE": "0"}
 # From torch 2.6, a restarted worker that comes late would read the last attempt's addresses from a shared store.

@@ -11,6 +11,7 @@ from wslddp import interrupts
 from wslddp.events import Outlook
 from wslddp.explain.missing_file import LONGEST_PATH
 from wslddp.findings import Finding, finding
+from wslddp.jobs.attempts import Ending
 from wslddp.peers.messages import Message
 from wslddp.text import listed, printable, shell_path
 
@@ -49,7 +50,7 @@ def _folder_to_share(path: str) -> str:
     return shell_path(os.path.dirname(path))
 
 
-def explain(ends: Mapping[str, End], holders: Mapping[str, Sequence[str]]) -> tuple[list[Finding], Outlook]:
+def explain(ends: Mapping[str, End], holders: Mapping[str, Sequence[str]]) -> Ending:
     """Explain a failure. `ends` are by PC, and `holders` names the PCs that have each file that a script has missed."""
     from wslddp.explain.diagnosis import diagnose, first_failure, is_its_own_error
     from wslddp.explain.scan import scan_text
@@ -64,6 +65,9 @@ def explain(ends: Mapping[str, End], holders: Mapping[str, Sequence[str]]) -> tu
     if others := [pc for pc in holders.get(end.missing_file, ()) if pc != first]:
         path = end.missing_file
         causes = [finding("file-on-some-pcs", first, path=path, others=listed(others), folder=_folder_to_share(path))]
-    would_repeat = not (killed or end.stopped) and end.seconds < _AT_THE_START and is_its_own_error(logs[first])
+    is_scripts_error = not (killed or end.stopped) and is_its_own_error(logs[first])
+    outlook: Outlook = "lasting" if is_scripts_error and end.seconds < _AT_THE_START else "passing"
     how = f"failed first (torchrun's status: {end.status})"
-    return [*causes, finding("job-failed", first, how=how)], "lasting" if would_repeat else "passing"
+    return Ending(
+        1, [*causes, finding("job-failed", first, how=how)], outlook=outlook, is_scripts_error=is_scripts_error
+    )

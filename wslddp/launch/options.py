@@ -1,6 +1,7 @@
 """What the user has given `wslddp run`, besides the job itself."""
 
 import os
+import shlex
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -50,6 +51,17 @@ def parse_share(text: str | None) -> str:
     return os.path.relpath(folder, project) if is_from_the_project else location.from_home(folder)
 
 
+def parse_resume_with(text: str | None) -> tuple[str, ...]:
+    """Read --resume-with as a shell would. Raises ValueError."""
+    try:
+        words = tuple(shlex.split(text or ""))
+    except ValueError as error:
+        raise ValueError(f"--resume-with cannot be split into words: {str(error).lower()}.") from None
+    if text is not None and not words:
+        raise ValueError("--resume-with takes the words that make the script resume, as in `--resume-with=--resume`.")
+    return words
+
+
 @dataclass(frozen=True, kw_only=True)
 class RunOptions:
     """All options of one job."""
@@ -63,6 +75,7 @@ class RunOptions:
     sync: bool = False
     set_aside: bool = False
     share: str = ""  # the folder of checkpoints, as this PC finds it
+    resume_with: tuple[str, ...] = ()
     retry: Retry = field(default_factory=Retry)
     remedy: Remedy | None = None
     timed_steps: int | None = None  # None to train. For bench, 0 leaves the number of steps to wslddp.
@@ -72,3 +85,5 @@ class RunOptions:
     def __post_init__(self) -> None:
         if self.set_aside and not self.sync:
             raise ValueError("--set-aside goes with --sync.")
+        if self.resume_with and not self.share:
+            raise ValueError("--resume-with goes with --share, which tells when there is a save to go on from.")

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from wslddp import tasks
 from wslddp.checks import for_run, network
+from wslddp.files import leftovers
 from wslddp.files.project.in_use import used_by_a_job
 from wslddp.findings import Finding, finding, has_error, ordered
 from wslddp.inside.remedy import VARIABLE as REMEDY_VARIABLE
@@ -26,10 +27,11 @@ from wslddp.survey.ranks import Preference
 from wslddp.survey.this_pc import ThisPc
 from wslddp.survey.waiting import Invitation, PeersLost, with_peers
 from wslddp.tasks import in_thread
-from wslddp.text import listed
+from wslddp.text import byte_size, listed
 from wslddp.torchrun.process import Launcher
 from wslddp.transport import log
 
+_WORTH_CLEANING = 5 * 10**9  # bytes
 _AVAILABLE_WITHIN = 15  # seconds, in which the user types the command on the other PCs
 MEETING_AGAIN_WITHIN = 120  # seconds. For a later attempt, this PC is then read anew, and the wait goes on.
 
@@ -67,6 +69,7 @@ class _Attempt:
         self._env.pop(REMEDY_VARIABLE, None)  # from `wslddp env`. The PCs agree only on what run is given.
         self._launcher = Launcher(python, self._env)
         self._project = in_thread(lambda: agreement.read_project(command, python, self._env, options.share))
+        self._leftovers = in_thread(lambda: sum(each.size for each in leftovers.find(os.getcwd())))
 
     @property
     def _shared_words(self) -> list[str]:
@@ -81,6 +84,8 @@ class _Attempt:
         software = await launcher.software(wsl=host.in_wsl)
         job = Job.of(command, command.digest(), software, project, " ".join([self._activity.name, *self._shared_words]))
         remarks += [finding("arithmetic-changes", "", remedy=remedy)] if remedy and not self._activity.is_trial else []
+        if (size := await self._leftovers) > _WORTH_CLEANING:
+            remarks.append(finding("much-set-aside", host.name, size=byte_size(size)))
         remarks = ordered([*await agreement.compare(place, job, project), *place.remarks, *remarks])
         if has_error(remarks):
             return Ending(1, remarks)

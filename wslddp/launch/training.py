@@ -1,6 +1,7 @@
 """What `wslddp run` does once the PCs have met: start torchrun, and watch it to its end."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from wslddp.jobs.attempts import Ending
 from wslddp.launch import environment, remedies, saves
@@ -21,24 +22,29 @@ def _rendezvous_options(place: Venue, job: Job) -> list[str]:
 
 
 async def _to_its_end(ready: Ready, env: Mapping[str, str]) -> Ending:
-    place, launcher, shared, has_succeeded = ready.place, ready.launcher, ready.options.share, False
+    place, launcher = ready.place, ready.launcher
     arguments = ready.command.for_torchrun(_rendezvous_options(place, ready.job), ready.processes)
-    watcher = saves.start_watching(shared, launcher.pid, place.meeting) if shared else None
+    status = await rendezvous.start(place.meeting, launcher, place.store, "job", arguments, env)
+    ready.display.started([place.label(member) for member in place.store.members])
+    return await JobWatcher(place.meeting, launcher, place.label).run(status)
+
+
+async def _with_its_saves_watched(ready: Ready, env: Mapping[str, str]) -> Ending:
+    watching, has_succeeded = await in_thread(lambda: saves.Watching(ready)), False
     try:
-        status = await rendezvous.start(place.meeting, launcher, place.store, "job", arguments, env)
-        ready.display.started([place.label(member) for member in place.store.members])
-        ending = await JobWatcher(place.meeting, launcher, place.label).run(status)
+        ending = await _to_its_end(ready, {**watching.variables, **env})
         has_succeeded = ending.outlook == "done"
-        return ending
     finally:
-        if watcher:
-            await in_thread(lambda: watcher.finish(has_succeeded=has_succeeded))
+        has_trained = await in_thread(lambda: watching.finish(has_succeeded=has_succeeded))
+    return replace(ending, has_trained=has_trained)
 
 
 async def _train(ready: Ready) -> Ending:
     env = ready.backend_variables(ready.place) | (environment.FOR_RESTARTS if ready.job.restarts else {})
+    env[environment.ATTEMPT] = str(ready.display.next_attempt())
+    run = _with_its_saves_watched if ready.options.share else _to_its_end
     with remedies.handed_over(ready.options.remedy, ready.env) as handover:
-        ending = await _to_its_end(ready, {**env, **handover.variables})
+        ending = await run(ready, {**env, **handover.variables})
         return ending.with_findings(handover.findings(ready.host.name, has_succeeded=not ending.status))
 
 

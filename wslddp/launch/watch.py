@@ -5,6 +5,7 @@ import os
 import signal
 import time
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import TypeVar
 
 from wslddp import interrupts, tasks
@@ -129,5 +130,4 @@ class JobWatcher:
         if not any(end.status for end in ends.values()):
             return Ending(0, [], outlook="done")
         holders = await self._holders_of_missed_files(ends)
-        findings, outlook = failure.explain({label(each): end for each, end in ends.items()}, holders)
-        return Ending(status, findings, outlook=outlook)
+        return replace(failure.explain({label(each): end for each, end in ends.items()}, holders), status=status)

@@ -1,10 +1,12 @@
 """Start each PC's part in a job, and follow it. A connection that drops is made again, and the part goes on."""
 
 import os
+import threading
 import time
 from collections.abc import Callable, Sequence
 
 from wslddp import events
+from wslddp.files.saves.agreed import Ranges
 from wslddp.findings import Problem
 from wslddp.group.agent import AgentFailed, NoAgent
 from wslddp.group.everywhere import CONNECTION_LOST, StartedCommand
@@ -20,9 +22,17 @@ _TO_START = 60
 class Following:
     """The parts of one attempt."""
 
-    def __init__(self, commands: Sequence[StartedCommand], connections: Connections, job: Job, part: Record) -> None:
-        """`part` is what each PC records of its part in the `job`."""
+    def __init__(
+        self,
+        commands: Sequence[StartedCommand],
+        connections: Connections,
+        job: Job,
+        part: Record,
+        on_save: Callable[[], object],
+    ) -> None:
+        """`part` is what each PC records of its part in the `job`. `on_save` is called once all PCs have a save."""
         self._commands, self._connections, self._job, self._part = commands, connections, job, part
+        self._on_save, self._ranges, self._hearing = on_save, Ranges(), threading.Lock()
 
     def _start(self, command: StartedCommand) -> Follow:
         member, arguments = command.member, list(map(os.fsencode, command.arguments[1:]))
@@ -56,19 +66,29 @@ class Following:
                 command.is_out_of_touch = False
                 return news
 
+    def _hear(self, command: StartedCommand, event: events.Proven) -> None:
+        with self._hearing:
+            had_a_save = bool(self._ranges.agreed.step)
+            self._ranges.hear(self._part.pcs.index(command.member.label), event.ranges)
+            if self._ranges.agreed.step and not had_a_save:
+                self._on_save()
+
     def attend(self, command: StartedCommand, report: Callable[[events.Event], None]) -> int:
         """Run one part, and give its exit status."""
         request, status, is_told_to_stop = self._start(command), None, False
         while status is None:
             signal = command.stop_signal if command.stop.is_set() and not is_told_to_stop else 0
             is_told_to_stop |= bool(signal)
-            request.signal = int(signal)
+            request.signal, request.agreed = int(signal), self._ranges.agreed
             if (news := self._next_news(command, request)) is None:
                 return CONNECTION_LOST
             if news.is_over:
                 raise Problem("job-failed", how="was lost (its wslddp has ended without a word)")
             request.position = news.position
             for event in events.from_lines(news.lines):
-                report(event)
+                if isinstance(event, events.Proven):
+                    self._hear(command, event)
+                else:
+                    report(event)
                 status = event.status if isinstance(event, events.Conclusion) else status
         return status

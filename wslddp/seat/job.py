@@ -10,7 +10,7 @@ from wslddp.findings import Finding, has_error
 from wslddp.group.connect import ask_for_passwords
 from wslddp.group.everywhere import StartedCommand, Supervisor
 from wslddp.group.members import Group, Member, ProgressDisplay
-from wslddp.jobs.attempts import Attempts, Ending, Retry
+from wslddp.jobs.attempts import Attempts, Ending
 from wslddp.jobs.folder import Job, Record
 from wslddp.launch.start import MEETING_AGAIN_WITHIN
 from wslddp.network import is_address
@@ -37,6 +37,8 @@ class JobDisplay(Protocol):
     def send(self, event: events.Event) -> None: ...
     def started(self, pcs: Sequence[str]) -> None: ...
     def attempt_over(self) -> None: ...
+    def resume_with(self, words: Sequence[str]) -> None: ...
+    def resume_by(self, command: str) -> None: ...
 
 
 def passwords_for(remotes: Sequence[Remote], host: ThisPc, request: Request) -> None:
@@ -55,7 +57,8 @@ class ControlledJob:
         self._connections, self._token = Connections(), secrets.token_hex(8)
         self._names: dict[Remote, str] = {}  # of the remotes that the first attempt has had; the later ones keep them
         self._tries = self._started = 0
-        self._sharing = Sharing(request.share, self._connections, display) if request.share else None
+        self._retry = request.retry
+        self._sharing = Sharing(request.share, self._token, self._connections, display) if request.share else None
         self._commands: Sequence[StartedCommand] = ()  # of the last attempt that has started
 
     def _new_group(self, host: ThisPc) -> Group:
@@ -105,7 +108,7 @@ class ControlledJob:
             controller=host.name,
             token=self._token,
         )
-        following = Following(commands, self._connections, self._job, part)
+        following = Following(commands, self._connections, self._job, part, lambda: self._note_a_save(exists=True))
         reports = Reports(commands, show)
         try:
             Supervisor(commands, following.attend, reports).run()
@@ -116,45 +119,94 @@ class ControlledJob:
                     self._display.started(pcs)
         return reports.ending()
 
-    def _attempt(self) -> Ending:
+    def _note_a_save(self, *, exists: bool) -> Sequence[str]:
+        """Note whether this job has a save to go on from, and give the words that the script needs then."""
+        words = self._request.resume_with if exists else ()
+        if self._request.resume_with:
+            self._display.resume_with(words)
+        return words
+
+    def _reach(self) -> tuple[ThisPc, Prepared]:
         self._tries += 1
         host = ThisPc.read(self._request.peers, allow_none=True)
         group = self._new_group(host)
         prepared = Seat(group, self._all_remotes, host, self._request, self._display).prepare(self._connections)
+        if self._sharing and not prepared.errors:
+            self._sharing.use(prepared, group.seat)
+        return host, prepared
+
+    def _from_the_newest_save(self, sharing: Sharing, host: ThisPc, prepared: Prepared) -> Ending:
+        if errors := sharing.before_an_attempt(len(prepared.commands)):
+            return Ending(1, errors)
+        words = self._note_a_save(exists=sharing.outcome.has_a_save_of_this_job)
+        for command in prepared.commands:
+            command.arguments = [*command.arguments, *words]
+        ending = self._run_parts(host, prepared)
+        has_failed_at_its_start = ending.is_scripts_error and not ending.has_trained and self._started > 1
+        if has_failed_at_its_start and sharing.after_a_failed_start(may_try_again=self._started <= self._retry.times):
+            return replace(ending, outlook="passing")
+        return ending
+
+    def _attempt(self) -> Ending:
+        host, prepared = self._reach()
         if prepared.errors:
             return Ending(1, prepared.errors, prepared.shown)
         if self._tries == 1:
             self._keep_to(prepared)
-        if self._sharing and (errors := self._sharing.before_an_attempt(prepared, group.seat)):
-            return Ending(1, errors, prepared.shown)
-        ending = self._run_parts(host, prepared)
+        if self._sharing:
+            ending = self._from_the_newest_save(self._sharing, host, prepared)
+        else:
+            ending = self._run_parts(host, prepared)
         return replace(ending, shown=[*ending.shown, *prepared.shown])
 
-    def _bring_results(self, sharing: Sharing, *, has_succeeded: bool) -> list[Finding]:
-        """Bring the shared folder here. After a failure, a PC that is away is not waited for."""
+    def _try_to_gather(self, sharing: Sharing) -> Ending:
+        """Reach the PCs anew and bring the results here, as one try among `Attempts`."""
+        errors = self._reach()[1].errors or sharing.bring_home()
+        is_over = all(item.code == "share-failed" for item in errors)  # waiting only helps against a lost PC
+        return Ending(int(bool(errors)), errors, outlook="done" if is_over else "unstarted")
+
+    def _gather_a_success(self, sharing: Sharing) -> list[Finding]:
+        """Bring the results here. With --retry, a lost PC is waited for."""
+        self._display.resume_by(sharing.command_to_fetch)
+        errors = sharing.bring_home()
+        try:
+            if errors and errors[0].code != "share-failed" and self._retry.times:
+                self._display.attempt_over()
+                self._display.say("The script has finished, and its results have yet to come here.")
+                waiting = Attempts(lambda: self._try_to_gather(sharing), self._retry, self._display)
+                errors = waiting.when_it_can_start("They are fetched").findings
+        except KeyboardInterrupt:
+            self._display.findings([sharing.left_behind(errors[0], is_error=False)])
+            raise
+        return [sharing.left_behind(cause, is_error=True) for cause in errors[:1]]
+
+    def _gather_a_failure(self, sharing: Sharing) -> list[Finding]:
+        """Bring what has been saved here. A PC that is away is not waited for."""
         if not self._commands:
             return []
-        away = [each.member.label for each in self._commands if each.is_out_of_touch or each.member.failures]
-        if away and not has_succeeded:
-            return [sharing.left_behind(away[0], f"{away[0]} was lost", is_error=False)]
-        return sharing.at_the_end(has_succeeded=has_succeeded)
+        if away := [each.member.label for each in self._commands if each.is_out_of_touch or each.member.failures]:
+            return [sharing.left_behind(away[0], is_error=False)]
+        errors = sharing.bring_home()
+        if not errors:
+            self._note_a_save(exists=sharing.outcome.has_a_save_of_this_job)
+        return [sharing.left_behind(cause, is_error=False) for cause in errors]
 
-    def _with_results(self, sharing: Sharing, retry: Retry) -> Ending:
+    def _with_results(self, sharing: Sharing) -> Ending:
         try:
-            ending = Attempts(self._attempt, retry, self._display).run()
+            ending = Attempts(self._attempt, self._retry, self._display).run()
         except KeyboardInterrupt as interrupt:
             if interrupts.is_on_purpose(interrupts.number_of(interrupt)):
-                self._display.findings(self._bring_results(sharing, has_succeeded=False))
+                self._display.findings(self._gather_a_failure(sharing))
             raise
-        found = self._bring_results(sharing, has_succeeded=not ending.status)
+        found = self._gather_a_failure(sharing) if ending.status else self._gather_a_success(sharing)
         ending = replace(ending.with_findings(found), shown=[*ending.shown, *sharing.shown])
         return replace(ending, status=1) if has_error(found) else ending
 
-    def run(self, retry: Retry) -> Ending:
+    def run(self) -> Ending:
         try:
             if self._sharing:
-                return self._with_results(self._sharing, retry)
-            return Attempts(self._attempt, retry, self._display).run()
+                return self._with_results(self._sharing)
+            return Attempts(self._attempt, self._retry, self._display).run()
         finally:
             self._connections.close()
             if not self._job.own_part.is_alive:  # all that it has said is in the job's own log

@@ -7,9 +7,8 @@ from dataclasses import dataclass, field, replace
 
 from wslddp import pairs
 from wslddp.files import location
-from wslddp.files.project import listing, owner, sources
+from wslddp.files.project import listing, sources
 from wslddp.findings import Finding, Problem, finding, has_error
-from wslddp.group.agent_messages import Hello
 from wslddp.group.everywhere import StartedCommand
 from wslddp.group.members import Group, Member
 from wslddp.launch import choice as choices
@@ -161,9 +160,8 @@ class Seat:
 
     def _prepare(self, connections: Connections) -> None:
         group, request, result = self._group, self._request, self._result
-        paths, conda_name = self._pythons.to_look_for()
-        places = list(map(os.fsencode, location.places(self._project)))
-        hello = Hello(places, list(map(os.fsencode, paths)), conda_name, owner.names_of(self._project))
+        hello = reach.hello_for(self._project, *self._pythons.to_look_for())
+        hello.job_goes_on = request.is_again
         with ThreadPoolExecutor(1) as background:
             files = background.submit(listing.read, self._project, request.share) if request.sync else None
             self._reached = connections.reach(group, hello)
@@ -176,7 +174,7 @@ class Seat:
             if request.job and not request.is_again:
                 result.errors = list(map(choices.with_the_way_round, result.errors))
             return
-        if request.share and further:
+        if request.job and request.share and further:
             reason = f"{listed(peer.label for peer in further)} is no remote"
             raise Problem("share-needs-remotes", reason=reason)
         missing = self._missing_folders(members, request.job) if request.job and not request.sync else []
@@ -190,7 +188,7 @@ class Seat:
             sync = Sync(group, remotes, files.result(), set_aside=request.set_aside)
             sync.run(self._display)
             result.shown += sync.findings
-        elif request.share:
+        elif request.job and request.share:
             unclaimed = [pc for pc, each in remotes.items() if each.welcome.has_folder and not each.welcome.is_claimed]
             group.each("connecting", lambda member: claim(member, remotes[member]), unclaimed, quietly=True)
         result.errors = [item for member in members for item in member.failures]

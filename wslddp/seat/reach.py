@@ -3,11 +3,14 @@
 import os
 import re
 import shlex
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import NoReturn
 
 from wslddp import __version__
+from wslddp.files import location
+from wslddp.files.project import owner
 from wslddp.findings import Problem
 from wslddp.group.agent import Agent, AgentFailed, NoAgent
 from wslddp.group.agent_messages import Hello, Welcome
@@ -35,6 +38,12 @@ class Reached:
         """The project's place there, as its user would write it."""
         folder, home = os.fsdecode(self.welcome.folder), os.fsdecode(self.welcome.home)
         return f"~{folder.removeprefix(home)}" if f"{folder}/".startswith(f"{home}/") else folder
+
+
+def hello_for(project: str, pythons: Iterable[str] = (), conda_name: str = "") -> Hello:
+    """Write the greeting that asks a PC where it has a project, and which of these Pythons."""
+    places = list(map(os.fsencode, location.places(project)))
+    return Hello(places, list(map(os.fsencode, pythons)), conda_name, owner.names_of(project))
 
 
 def _say_why_no_agent(member: Member) -> NoReturn:

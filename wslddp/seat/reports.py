@@ -1,5 +1,6 @@
 """From what every PC reports to one stream of events for the user, and one ending."""
 
+import dataclasses
 from collections.abc import Callable, Iterable, Sequence
 
 from msgspec.structs import replace
@@ -90,4 +91,6 @@ class Reports:
         conclusion = deciding.conclusion or events.Conclusion([], {})
         findings = [*held, *(item for item in ours if (item.code, item.pc) not in told)]
         shown = [*conclusion.findings, *(() if self._speaker else self._warnings)]
-        return Ending(status if status in _KEPT_STATUSES else 1, findings, shown, outlook, conclusion.fields)
+        ending = Ending(status if status in _KEPT_STATUSES else 1, findings, shown, outlook, conclusion.fields)
+        has_trained = any(each.conclusion.has_trained for each in commands if each.conclusion)
+        return dataclasses.replace(ending, is_scripts_error=conclusion.is_scripts_error, has_trained=has_trained)

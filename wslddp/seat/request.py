@@ -1,10 +1,11 @@
 """What the user has asked of the seat, and where the seat tells them how it goes."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
 from wslddp.findings import Finding
+from wslddp.jobs.attempts import Retry
 from wslddp.launch.command import Command
 from wslddp.launch.options import Choice, RunOptions
 from wslddp.settings import Peer, Python
@@ -25,6 +26,8 @@ class Request:
     sync: bool = False
     set_aside: bool = False
     share: str = ""
+    resume_with: Sequence[str] = ()  # for the script, once there is a save of this job
+    retry: Retry = field(default_factory=Retry)
     is_again: bool = False  # it is for a later attempt, and the user has had all the advice
 
     @classmethod
@@ -40,6 +43,8 @@ class Request:
             sync=chosen.sync,
             set_aside=chosen.set_aside,
             share=chosen.share,
+            retry=chosen.retry,
+            resume_with=job.lacking(chosen.resume_with),
         )
 
 

@@ -1,19 +1,25 @@
 """--share from the seat: before each attempt for every PC, and at the end for this one."""
 
 import os
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
+from wslddp.files.saves import exchange
+from wslddp.files.saves.exchange import Exchange, Outcome, Participant, ShareFailed
+from wslddp.files.saves.messages import Swap
 from wslddp.findings import Finding, Problem, finding
 from wslddp.group.agent import Agent, AgentFailed, NoAgent
 from wslddp.group.members import Member
+from wslddp.jobs import resuming
 from wslddp.seat.prepare import Prepared
 from wslddp.seat.reach import Connections
-from wslddp.share import exchange, messages
-from wslddp.share.exchange import Exchange, Holder, ShareFailed
 
-_Expected = TypeVar("_Expected", bound=messages.Answer)
+_Expected = TypeVar("_Expected")
+_SWAPS: dict[Swap, str] = {
+    "to-the-save-before": "The script has failed before its first step, so the save before is tried once.",
+    "to-the-newer-save": "The script has failed with the save before too, so the newer one is put back.",
+}
 
 
 class Display(exchange.Display, Protocol):
@@ -23,14 +29,19 @@ class Display(exchange.Display, Protocol):
 class Sharing:
     """One job's shared folder."""
 
-    def __init__(self, folder: str, connections: Connections, display: Display) -> None:
-        self._folder, self._connections, self._display = folder, connections, display
+    def __init__(self, folder: str, job: str, connections: Connections, display: Display) -> None:
+        """`job` is the token by which all PCs know it; empty if the results are only fetched."""
+        self._folder, self._job, self._connections, self._display = folder, job, connections, display
         self._members: list[tuple[Member, str]] = []  # of the last attempt by rank, each with its directory; and we
+        self._swap: Swap = "to-the-newer-save"  # an earlier job may have been cut off while it tried the one before
+        self.outcome = Outcome()
         self.shown: list[Finding] = []
 
-    def _ask(self, pc: str, agent: Agent, request: messages.Request, expected: type[_Expected]) -> _Expected:
+    def _ask(
+        self, pc: str, agent: Agent, request: Any, expected: type[_Expected], following: Iterable[bytes] = ()
+    ) -> _Expected:
         try:
-            return agent.ask(request, expected)
+            return agent.ask(request, expected, following)
         except NoAgent:
             raise ShareFailed(finding("remote-lost", pc, host=pc, reason="it ended while files were shared")) from None
         except AgentFailed as error:
@@ -38,51 +49,73 @@ class Sharing:
         except Problem as problem:
             raise ShareFailed(problem.on(pc)) from None
 
-    def _holder(self, member: Member, directory: str) -> Holder:
+    def _participant(self, member: Member, directory: str) -> Participant:
         try:
-            return Holder(member.label, directory, partial(self._ask, member.label, self._connections.agent(member)))
+            return Participant(
+                member.label, directory, partial(self._ask, member.label, self._connections.agent(member))
+            )
         except Problem as problem:
             raise ShareFailed(problem.on(member.label)) from None
 
-    @property
-    def _seat(self) -> int:
-        return next(index for index, (member, _) in enumerate(self._members) if member.remote is None)
-
-    def _exchange(self, receivers: Collection[int]) -> None:
-        holders = [self._holder(member, directory) for member, directory in self._members]
-        this = Exchange(self._folder, holders, self._display, source=self._seat)
+    def _exchange(self, run: Callable[[Exchange], Outcome]) -> Sequence[Finding]:
+        """Compare all PCs' folders. Gives the error that has stood in the way, if any."""
+        home = next(index for index, (member, _) in enumerate(self._members) if member.remote is None)
         try:
-            this.run(receivers)
+            pcs = [self._participant(member, directory) for member, directory in self._members]
+        except ShareFailed as failure:
+            return [failure.cause]
+        this = Exchange(self._folder, pcs, home, self._job, self._display)
+        try:
+            self.outcome, self._swap = run(this), ""
+        except ShareFailed as failure:
+            return [failure.cause]
         finally:
             if news := [item for item in this.findings if item not in self.shown]:
                 self.shown += news
                 self._display.findings(news)
                 self._display.say()
+        return []
 
-    def before_an_attempt(self, prepared: Prepared, seat: Member) -> Sequence[Finding]:
-        """Bring every PC of an attempt the newest checkpoints. Gives the error that has stood in the way, if any."""
+    def use(self, prepared: Prepared, seat: Member) -> None:
+        """Work with these PCs from now on."""
         ranks = [pc.label for pc in prepared.ranked]
         commands = sorted(prepared.commands, key=lambda command: ranks.index(command.member.label))
         self._members = [(command.member, command.folder) for command in commands]
         if all(command.member is not seat for command in commands):
             self._members.append((seat, os.getcwd()))
-        try:
-            self._exchange(range(len(commands)))
-        except ShareFailed as failure:
-            return [failure.cause]
-        return []
 
-    def at_the_end(self, *, has_succeeded: bool) -> list[Finding]:
-        """Bring the results here. Gives the finding that says why that has not worked, if so."""
-        try:
-            self._exchange([self._seat])
-        except ShareFailed as failure:
-            cause = failure.cause
-            reason = cause.values["reason"] if cause.code == "share-failed" else f"{cause.pc} does not answer"
-            return [self.left_behind(cause.pc, reason, is_error=has_succeeded)]
-        return []
+    def before_an_attempt(self, ranks: int) -> Sequence[Finding]:
+        """Bring every PC of an attempt the newest save. Gives the error that has stood in the way, if any."""
+        return self._exchange(lambda this: this.before_an_attempt(ranks, self._swap))
 
-    def left_behind(self, pc: str, reason: str, *, is_error: bool) -> Finding:
+    def bring_home(self) -> Sequence[Finding]:
+        """Bring the results here. Gives the error that has stood in the way, if any."""
+        return self._exchange(Exchange.bring_home)
+
+    def after_a_failed_start(self, *, may_try_again: bool) -> bool:
+        """Choose another save for a script that could not go on from this one. True if that is worth an attempt."""
+        if self.outcome.has_a_newer_save:
+            self._swap = "to-the-newer-save"
+        elif self.outcome.has_a_save_before and may_try_again:
+            self._swap = "to-the-save-before"
+        if self._swap:
+            self._display.say(_SWAPS[self._swap])
+        return self._swap == "to-the-save-before"
+
+    @property
+    def command_to_fetch(self) -> str:
+        remotes = [f"--remote={member.remote}" for member, _ in self._members if member.remote] or ["--remote=none"]
+        return resuming.command_line([*remotes, *["--"] * self._folder.startswith("-"), self._folder], "fetch")
+
+    def left_behind(self, cause: Finding | str, *, is_error: bool) -> Finding:
+        """Say why the results have not come, which is an error or the name of a lost PC, and how to get them."""
+        if isinstance(cause, str):
+            pc, reason = cause, f"{cause} was lost"
+        else:
+            pc, reason = (
+                cause.pc,
+                cause.values["reason"] if cause.code == "share-failed" else f"{cause.pc} does not answer",
+            )
         return finding(
             "share-failed",
             pc,
@@ -90,4 +123,5 @@ class Sharing:
             variant="at-the-end",
             folder=self._folder,
             reason=reason,
+            command=self.command_to_fetch,
         )

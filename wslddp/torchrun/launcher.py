@@ -16,7 +16,7 @@ import subprocess
 import sys
 import time
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
 _SET_PARENT_DEATH_SIGNAL, _SET_CHILD_SUBREAPER = 1, 36
@@ -178,13 +178,34 @@ def end_descendants() -> None:
             os.waitpid(pid, 0)
 
 
-def supervise(child: int, requests: Any) -> int:
+@contextlib.contextmanager
+def with_a_pulse(path: str) -> Iterator[Callable[[], None]]:
+    """Lock a file, and give the function that touches it. So it shows whether workers live, and when they last did."""
+    import fcntl
+
+    descriptor = -1
+
+    def beat() -> None:
+        with contextlib.suppress(OSError):
+            os.utime(descriptor)
+
+    with contextlib.ExitStack() as at_the_end:
+        with contextlib.suppress(OSError):  # there is none
+            descriptor = os.open(path, os.O_RDWR)
+            at_the_end.callback(os.close, descriptor)
+            fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        yield beat
+        beat()
+
+
+def supervise(child: int, requests: Any, beat: Callable[[], None]) -> int:
     """Wait for torchrun to end, and give its status.
 
     A request that comes now names a signal, and how long torchrun has to obey it.
     """
     deadline, watched = float("inf"), [requests]
     while not (ended := os.waitpid(child, os.WNOHANG))[0]:
+        beat()
         if select.select(watched, [], [], 0.02)[0]:
             if not (line := requests.readline()):
                 watched = []
@@ -221,7 +242,9 @@ def main() -> None:
                 requests.close()
                 answers.close()
                 be_torchrun(request)
-            answer({"status": supervise(child, requests)})
+            with with_a_pulse(request["pulse"]) as beat:
+                status = supervise(child, requests, beat)
+            answer({"status": status})
     os._exit(0)
 
 

@@ -98,6 +98,7 @@ class Launcher:
         self._echo: Echo | None = None
         self._status: asyncio.Task[int] | None = None
         self.folder = ""  # that torchrun runs in, if not in ours
+        self.pulse = ""  # a file that is locked and touched for as long as any worker may live
 
     @property
     def output(self) -> str:
@@ -205,7 +206,7 @@ class Launcher:
         log.info("running %s", shlex.join(["torchrun", *arguments]))
         self._output.clear()
         self._busy = True
-        self._send({"arguments": list(arguments), "env": dict(env), "folder": self.folder})
+        self._send({"arguments": list(arguments), "env": dict(env), "folder": self.folder, "pulse": self.pulse})
 
         async def status() -> int:
             answer = await self._answer()

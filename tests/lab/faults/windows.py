@@ -1,7 +1,9 @@
 """What can be odd or wrong about Windows and WSL."""
 
+import shutil
 import sys
 
+from tests.lab import kernel
 from tests.lab.distro import Distro
 from tests.lab.firewall import new_rule
 
@@ -21,6 +23,12 @@ def hand_made_range(pc, ports="20000-20255"):
     pc.windows.forwards |= rules
     pc.windows.ip_helper.serve(rules)
     pc.windows.firewall.rules.append(new_rule("host", f"{{hand-made-{ports}}}", f"WSL {ports}", [ports]))
+
+
+def drive_free(pc, megabytes):
+    """Drive C has only so much room left. The distro's disk, which lies on it, goes on claiming far more."""
+    size = shutil.disk_usage(pc.windows.drive).used + int(megabytes) * 10**6
+    kernel.mount("", pc.windows.drive, flags=kernel.REMOUNT, data=f"size={size}")
 
 
 def stale_forwards(pc):

@@ -31,7 +31,7 @@ class Receiver:
         self._set_aside: list[bytes] = []
         self.store = Store(self._own)
 
-    def close(self) -> None:
+    def let_go(self) -> None:
         self._own.unlock()
 
     def _read(self, path: bytes) -> FileInfo | None:
@@ -133,7 +133,7 @@ class Receiver:
             reason = f"{os.fsdecode(damaged[0])} was changed just now, or damaged on the way"
             raise Problem("sync-failed", reason=reason)
         with ExitStack() as at_the_end:
-            at_the_end.callback(self.close)
+            at_the_end.callback(self.let_go)
             self._begin()
             at_the_end.callback(self._record.save)
             if (request.put or request.remove) and not in_use.keep_jobs_out(self._root.path, at_the_end):

@@ -1,5 +1,6 @@
 """Python runs this at its start, since its folder is on PYTHONPATH. It loads wslddp's code, and then steps aside."""
 
+import contextlib
 import importlib
 import importlib.util
 import os
@@ -30,5 +31,8 @@ def _load_our_package() -> None:
 try:
     if os.environ.get("WSLDDP_REMEDY") or os.environ.get("WSLDDP_TIMED_STEPS"):
         _load_our_package()
+    elif os.environ.get("WSLDDP_STEPS"):
+        with contextlib.suppress(Exception):  # the user has not asked for anything in this Python
+            _load_our_package()
 finally:
     _run_the_users_own()

@@ -1,0 +1,65 @@
+"""What a save looks like: which kinds of file it has, how many and how large. That only counts for an unproven one."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeVar
+
+import msgspec
+
+from wslddp.files.info import Size
+
+# How much of its usual size a kind of file must have, if its format shows it to be whole, and if it shows nothing.
+_ENOUGH_IF_WHOLE, _ENOUGH_IF_UNKNOWN = 0.5, 0.9
+_NUMBER = re.compile(rb"[0-9]+")
+_Age = TypeVar("_Age", int, tuple[int, int])
+
+
+class Kind(msgspec.Struct, frozen=True, array_like=True):
+    """The files of one save that have the same pattern."""
+
+    count: Size
+    size: Size
+    is_whole: bool = False  # as their formats show
+
+
+Shape = dict[bytes, Kind]  # by pattern
+
+
+def pattern(path: bytes) -> bytes:
+    """Blank out a path's numbers. Paths with one pattern are a series, as checkpoint-10 and checkpoint-20 are."""
+    return _NUMBER.sub(b"#", path)
+
+
+def joined(shapes: Iterable[Shape]) -> Shape:
+    """Add up the parts of one save."""
+    total: Shape = {}
+    for name, kind in (item for shape in shapes for item in shape.items()):
+        before = total.get(name, Kind(0, 0, is_whole=True))
+        total[name] = Kind(before.count + kind.count, before.size + kind.size, before.is_whole and kind.is_whole)
+    return total
+
+
+def shape_of(sizes: Mapping[bytes, int]) -> Shape:
+    return joined({pattern(path): Kind(1, size)} for path, size in sizes.items())
+
+
+def _has_all_of(shape: Shape, usual: Shape) -> bool:
+    def is_enough(kind: Kind, before: Kind) -> bool:
+        share = _ENOUGH_IF_WHOLE if kind.is_whole else _ENOUGH_IF_UNKNOWN
+        return kind.count >= before.count and kind.size >= share * before.size
+
+    return all(name in shape and is_enough(shape[name], before) for name, before in usual.items())
+
+
+def is_complete(shape: Shape, earlier: Sequence[Shape]) -> bool:
+    """Say whether each kind of file comes with all that it came with in some earlier save, if it was in any."""
+    matched = {name for usual in earlier if _has_all_of(shape, usual) for name in usual}
+    return all(name in matched or not any(name in usual for usual in earlier) for name in shape)
+
+
+def superseded(ages: Mapping[bytes, _Age]) -> set[bytes]:
+    """Pick the files whose series has gone on under another name. `ages` says which save has written each."""
+    newest: dict[bytes, _Age] = {}
+    for path, age in ages.items():
+        newest[pattern(path)] = max(age, newest.get(pattern(path), age))
+    return {path for path, age in ages.items() if age < newest[pattern(path)]}
