@@ -62,12 +62,9 @@ def with_lightning():
 def with_deepspeed():
     import deepspeed
 
+    deepspeed.ops.__compatible_ops__.clear()  # or each new PC would compile for minutes
     deepspeed.init_distributed("gloo")
-    config = {
-        "train_micro_batch_size_per_gpu": 4,
-        "zero_optimization": {"stage": 1},
-        "checkpoint": {"use_node_local_storage": False},
-    }
+    config = {"train_micro_batch_size_per_gpu": 4, "zero_optimization": {"stage": 1}}
     engine, *_ = deepspeed.initialize(model=network, optimizer=torch.optim.Adam(network.parameters()), config=config)
     engine.load_checkpoint("out")
     say(f"starts after step {engine.global_steps}")
@@ -75,7 +72,6 @@ def with_deepspeed():
         for batch in data[rank::ranks].split(4):
             engine.backward(loss_of(engine, batch))
             engine.step()
-        os.makedirs(f"out/global_step{engine.global_steps}", exist_ok=True)  # DeepSpeed makes it on rank 0 alone
         engine.save_checkpoint("out")
 
 

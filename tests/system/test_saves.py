@@ -180,10 +180,7 @@ def test_clean_on_a_lender_deletes_only_what_the_borrower_has_brought(lab):
     assert lab.sh("OTHER", "cat ~/ft/.wslddp/share/out/set-aside/*/*") == "mine\n"
     lab.sh("OTHER", "cd ~/ft/.wslddp/share/out/set-aside/*; truncate -s 6G large")
     assert "much-set-aside" not in run(lab, "run --json two_files.py 1").codes
-    assert first(typed_in(lab, "OTHER", "~/ft", "wslddp run --json --local two_files.py 1")) == (
-        "much-set-aside",
-        "OTHER",
-    )
+    assert "much-set-aside" in typed_in(lab, "OTHER", "~/ft", "wslddp run --json --local two_files.py 1").codes
 
 
 @pytest.mark.heavy

@@ -28,7 +28,7 @@ def share_after_a_cut(group, chance, share):
     share()
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("N", 30))))
+@pytest.mark.parametrize("seed", range(30))
 def test_a_job_that_is_killed_anywhere_goes_on_from_one_of_its_last_two_saves(tmp_path, seed):
     chance = random.Random(seed)
     group = Group(tmp_path, chance.choice([1, 2, 3]))
@@ -116,7 +116,7 @@ class History:
             owed[group.pcs[0]] |= set(group.pcs[0].files.values())
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("N", 40))))
+@pytest.mark.parametrize("seed", range(40))
 def test_no_result_is_ever_gone_unless_that_very_copy_was_removed(tmp_path, monkeypatch, seed):
     monkeypatch.setattr(last_attempt, "_AFTER_A_KILL", 0)
     history = History(tmp_path, chance := random.Random(seed))

@@ -215,6 +215,17 @@ def test_a_save_that_was_finished_just_before_the_end_counts(two):
     assert (two.share(), len(b.files), a.files) == ([], 4, b.files)
 
 
+def test_one_short_shard_among_many_is_seen(alone):
+    [pc] = alone.pcs
+    alone.begin()
+    for step in (1, 2):
+        alone.train()
+        for rank in range(8):
+            pc.write(f"step-{step}/shard{rank}", weights(step, rank)[: 400 if (step, rank) == (2, 7) else None])
+    alone.kill()
+    assert (alone.share(), os.listdir(pc.out)) == ([(UNFINISHED, "A")], ["step-1"])
+
+
 @pytest.mark.parametrize("jump", [-(10**9), 10**9])
 def test_shards_that_are_overwritten_are_never_a_save_apart_whatever_a_clock_does(two, jump):
     a, b = two.pcs
@@ -353,6 +364,17 @@ def test_with_no_room_for_a_copy_it_warns_and_never_rolls_back(alone, monkeypatc
     pc.write("model.pt", archive(3))
     alone.kill()
     assert (alone.share(), pc.has_lacked_room, pc.files) == ([], True, both(2) | {"model.pt": archive(3)})
+
+
+def test_with_no_room_what_the_script_has_pruned_is_not_held_on_to(alone, monkeypatch):
+    [pc] = alone.pcs
+    alone.begin()
+    monkeypatch.setattr(room, "free_bytes", lambda _: 1000)
+    for step in (1, 2, 3):
+        pc.write(f"step-{step}.pt", archive(step))
+        pc.remove(f"step-{step - 1}.pt") if step > 1 else None
+        alone.train()
+    assert [path.stat().st_nlink for path in pc.folder.glob(".wslddp/share/out/copies/*")] == [2]
 
 
 def test_only_a_few_copies_are_kept_and_none_of_a_series(alone):

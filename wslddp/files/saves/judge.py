@@ -84,7 +84,7 @@ def _has_an_end_that_counts(reports: Sequence[Report], step: int) -> bool:
     known = {name for shape in usual for name in shape}
     usual += [shape for report in reports for shape in report.found_shapes if known.isdisjoint(shape)]
     proven = [save.written for saves in later for save in saves]
-    kinds = [({pattern(path): Kind(1, file.size, file.soundness == "whole")}, file) for path, file in files]
+    kinds = [({pattern(path): Kind([file.size], file.soundness == "whole")}, file) for path, file in files]
     # Saves may follow each other too fast to be seen. Then what came after the last step has to be one by itself.
     last_only = [kind for kind, file in kinds if file.is_after_the_last_step]
     wholes = [[kind for kind, _ in kinds], *([last_only] if last_only else [])]

@@ -12,7 +12,7 @@ from wslddp.files.saves.shapes import pattern, superseded
 from wslddp.files.saves.spares import Spares
 
 FEWEST_KEPT, MOST_KEPT = 2, 4  # saves. More than the fewest are kept while another PC is behind.
-_ROOM = 3  # a save is copied only if this many times its size are free, so that the script has room for its next ones
+_NEXT_SAVES = 2  # that the script must still have room for. A hard link takes room too, once it has pruned that file.
 
 
 def last_save_of_the_longest_attempt(ledger: Ledger, job: str) -> dict[bytes, FileInfo]:
@@ -37,6 +37,7 @@ class Keeping:
         self._kept: deque[int] = deque([0])  # the numbers of the saves that have written something
         self._dropped_up_to = 0
         self._to_copy: dict[bytes, FileInfo] = {}
+        self._last_size = 0  # of a save that has not been checked for room yet
         self.lacks_room = False
 
     def _link(self, files: Mapping[bytes, FileInfo | None], is_safe_when_linked: Callable[[bytes], bool]) -> None:
@@ -48,23 +49,25 @@ class Keeping:
         journal = self._journal
         older = superseded({path: journal.ages.get(path, (0, 0)) for path in journal.found})
         self._link(journal.found, lambda path: path in older and path not in self._protected)
+        self._last_size = sum(info.size for info in self._to_copy.values())
 
     def link_the_last_save(self) -> None:
         journal = self._journal
         save = journal.saves[-1]
         changed = {path: journal.state.get(path) for path in save.undo}
         self._link(changed, lambda path: save.undo[path] is None and pattern(path) in self._series)
+        self._last_size = sum(info.size for info in save.written.values())
         self._series.update(map(pattern, save.written))
         if journal.written_by(-1):
             self._kept.append(len(journal.saves) - 1)
 
     def copy(self) -> None:
         """Make the copies that are due, the newest first."""
-        files, self._to_copy = self._to_copy, {}
-        if not files:
+        files, self._to_copy, size, self._last_size = self._to_copy, {}, self._last_size, 0
+        if not (files or size):
             return
-        size = sum(info.size for info in files.values())
-        self.lacks_room = not room.fits(_ROOM * size, room.free_bytes(self._folder.own.path))
+        copied = sum(info.size for info in files.values())
+        self.lacks_room = not room.fits(copied + _NEXT_SAVES * size, room.free_bytes(self._folder.own.path))
         try:
             for path in sorted(files, key=lambda each: files[each].written_ns, reverse=True):
                 if not (self.lacks_room or self._is_ending()):

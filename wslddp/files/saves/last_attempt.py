@@ -132,7 +132,7 @@ class LastAttempt:
         for path, info in self.journal.found.items():
             is_alike = formats.has_checkpoint_name(path) or os.path.splitext(path)[1] in suffixes
             if info.kind == "file" and is_alike and path not in self.journal.logs:
-                shapes.setdefault(pattern(os.path.dirname(path)), {})[pattern(path)] = Kind(1, info.size)
+                shapes.setdefault(pattern(os.path.dirname(path)), {})[pattern(path)] = Kind([info.size])
         return list(shapes.values())
 
     @cached_property

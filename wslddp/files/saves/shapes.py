@@ -17,8 +17,7 @@ _Age = TypeVar("_Age", int, tuple[int, int])
 class Kind(msgspec.Struct, frozen=True, array_like=True):
     """The files of one save that have the same pattern."""
 
-    count: Size
-    size: Size
+    sizes: list[Size]  # the smallest first
     is_whole: bool = False  # as their formats show
 
 
@@ -32,21 +31,24 @@ def pattern(path: bytes) -> bytes:
 
 def joined(shapes: Iterable[Shape]) -> Shape:
     """Add up the parts of one save."""
-    total: Shape = {}
+    parts: dict[bytes, list[Kind]] = {}
     for name, kind in (item for shape in shapes for item in shape.items()):
-        before = total.get(name, Kind(0, 0, is_whole=True))
-        total[name] = Kind(before.count + kind.count, before.size + kind.size, before.is_whole and kind.is_whole)
-    return total
+        parts.setdefault(name, []).append(kind)
+    return {
+        name: Kind(sorted(size for kind in kinds for size in kind.sizes), all(kind.is_whole for kind in kinds))
+        for name, kinds in parts.items()
+    }
 
 
 def shape_of(sizes: Mapping[bytes, int]) -> Shape:
-    return joined({pattern(path): Kind(1, size)} for path, size in sizes.items())
+    return joined({pattern(path): Kind([size])} for path, size in sizes.items())
 
 
 def _has_all_of(shape: Shape, usual: Shape) -> bool:
     def is_enough(kind: Kind, before: Kind) -> bool:
         share = _ENOUGH_IF_WHOLE if kind.is_whole else _ENOUGH_IF_UNKNOWN
-        return kind.count >= before.count and kind.size >= share * before.size
+        pairs = zip(kind.sizes, before.sizes, strict=False)
+        return len(kind.sizes) >= len(before.sizes) and all(size >= share * usual_size for size, usual_size in pairs)
 
     return all(name in shape and is_enough(shape[name], before) for name, before in usual.items())
 
