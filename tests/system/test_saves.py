@@ -149,13 +149,15 @@ def test_a_second_sync_leaves_a_running_job_alone_and_a_log_may_grow_in_the_fold
 def test_two_projects_that_map_to_one_path_keep_their_own_results(lab):
     group(lab, seat="win10", setup="--first OTHER")
     folders = {"~/ft": 10, "/mnt/c/Users/student/ft": 20}
-    lab.sh("SEAT", "cp -r ~/ft /mnt/c/Users/student/")
+    lab.sh("SEAT", "mkdir ~/ft/data; echo data/ >~/ft/.gitignore; cp -r ~/ft /mnt/c/Users/student/")
     lab.sh("OTHER", "mkdir ~/ft")
     said = [run(lab, f"run --sync --share out two_files.py {steps}", folder) for folder, steps in folders.items()]
     assert ["now belongs to this project" in done.stderr for done in said] == [True, False], said
+    assert all("leaves out what git ignores: data/" in done.stderr for done in said), said
     for folder, steps in folders.items():
         done = run(lab, f"run --sync --share out two_files.py {steps} --resume", folder)
-        assert (done.status, resumed_after(done), "set-aside" in done.stderr) == (0, [steps], False), done
+        assert (done.status, resumed_after(done)) == (0, [steps]), done
+        assert "set-aside" not in done.stderr and "leaves out" not in done.stderr, done
 
 
 @pytest.mark.heavy

@@ -141,3 +141,7 @@ def test_which_failures_would_only_repeat(case, seconds, outlook):
 )
 def test_the_file_that_a_script_has_missed(line, path):
     assert missing_file(f"Traceback\n{line}\nmore\n") == path
+
+
+def test_a_problem_names_the_pc_that_it_turns_out_to_be_on():
+    assert "The job on BOX was lost" in Problem("job-failed", how="was lost").on("BOX").summary

@@ -62,6 +62,24 @@ def test_what_was_only_set_up_is_no_save_to_resume_from(alone):
     assert (alone.share(), alone.outcome.has_a_save_of_this_job) == ([], False)
 
 
+@pytest.mark.parametrize("name", ["ckpt.pt", "state.bin"])
+def test_a_script_that_saves_again_what_it_has_loaded_still_has_a_save(alone, name):
+    [pc] = alone.pcs
+    alone.begin()
+    alone.train()
+    pc.write(name, weights(1))
+    alone.train()
+    alone.kill()
+    alone.begin()
+    pc.write(name, weights(1, rank=9))
+    alone.train()
+    alone.kill()
+    alone.share()
+    assert (alone.outcome.has_a_save_of_this_job, pc.files) == (True, {name: weights(1, rank=9)})
+    alone.new_job()
+    assert (alone.share(), alone.outcome.has_a_save_of_this_job) == ([], False)
+
+
 @pytest.mark.parametrize("content", [archive, weights])
 @pytest.mark.parametrize("earlier", ["in this attempt", "in the attempt before", "by hand"])
 @pytest.mark.parametrize("is_seen", [True, False])

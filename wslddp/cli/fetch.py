@@ -27,7 +27,10 @@ def fetch(
 
     with reporting("fetch", json) as screen:
         with usage():
-            shared, choice = parse_share(folder), Choice.parse((), without or (), available=False, local=False)
+            shared, choice = (
+                parse_share(folder, "wslddp fetch"),
+                Choice.parse((), without or (), available=False, local=False),
+            )
         handover.to_distro(distro)
         from wslddp.cli import group_screen
         from wslddp.seat import fetch as fetching

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from wslddp.findings import job, logs, long_jobs, network, pairing, project, remote, setup
 from wslddp.findings.kind import Kind, Severity
@@ -80,6 +80,11 @@ def from_log(code: str, pc: str, values: Mapping[str, str], evidence: str, varia
     return filled(code, pc, values, evidence=evidence, variant=variant, catalogue=logs.KINDS)
 
 
+def _on(item: Finding, pc: str) -> Finding:
+    """Name the PC in a finding that was made without one."""
+    return filled(item.code, pc, item.values, severity=item.severity, evidence=item.evidence, variant=item.variant)
+
+
 class Problem(Exception):
     """An error that ends the command on one PC. Whoever catches it knows which PC that is."""
 
@@ -89,10 +94,10 @@ class Problem(Exception):
         super().__init__(self.finding.summary)
 
     def on(self, pc: str) -> Finding:
-        return replace(self.finding, pc=pc)
+        return _on(self.finding, pc)
 
     def all_on(self, pc: str) -> list[Finding]:
-        return [replace(item, pc=pc) for item in (self.finding, *self.alternatives)]
+        return [_on(item, pc) for item in (self.finding, *self.alternatives)]
 
 
 def ordered(findings: Iterable[Finding]) -> list[Finding]:

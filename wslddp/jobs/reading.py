@@ -21,16 +21,18 @@ def last_line(job: Job) -> str:
     """Give the last thing that a job has said. Of several findings, that is the likeliest cause."""
     ends: dict[tuple[str, bool], bytes] = {}
     last: str | tuple[str, bool] = ""  # a line of our own, or the stream that has spoken last
+    progress = ""  # which counts only until the next event
     for event in log.stored_events(job, only_the_end=True):
+        progress = event.text if isinstance(event, events.Progress) else ""
         match event:
             case events.Output(data, is_error, pc):
                 ends[pc, is_error] = (ends.get((pc, is_error), b"") + data)[-_ENOUGH:]
                 last = (pc, is_error) if data.strip() else last
-            case events.Paragraph(text) | events.Verbatim(text) | events.Progress(text) if text:
+            case events.Paragraph(text) | events.Verbatim(text) if text:
                 last = text
             case events.Findings([first, *_]) if first.severity == "error":
                 last = first.summary
-    if isinstance(last, str):
+    if isinstance(last := progress or last, str):
         return one_line(last)
     return one_line(f"{f'[{last[0]}] ' if last[0] else ''}{_last_text(ends[last])}")
 

@@ -37,7 +37,7 @@ class Choice:
         return any(pc.is_named(each) or pc.is_at(each) for each in self.without)
 
 
-def parse_share(text: str | None) -> str:
+def parse_share(text: str | None, word: str = "--share") -> str:
     """Read --share, and give the folder as every PC is to find it: from the project, from ~, or from the root.
 
     Raises ValueError for one that holds more than a job's results.
@@ -46,7 +46,7 @@ def parse_share(text: str | None) -> str:
         return ""
     project, folder = os.getcwd(), os.path.abspath(os.path.expanduser(text))
     if Path(project).is_relative_to(os.path.realpath(folder)) or location.is_too_wide(folder):
-        raise ValueError("--share takes a folder that holds only checkpoints and results, as in `--share out`.")
+        raise ValueError(f"{word} takes a folder that holds only checkpoints and results, as in `{word} out`.")
     is_from_the_project = not os.path.isabs(os.path.expanduser(text))
     return os.path.relpath(folder, project) if is_from_the_project else location.from_home(folder)
 

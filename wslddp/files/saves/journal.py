@@ -12,6 +12,7 @@ from wslddp.files.own_folder import JOURNAL, OwnFolder
 from wslddp.files.saves import formats
 from wslddp.files.saves.agreed import Agreed
 from wslddp.files.saves.ledger import FORMAT, Attempt, Ledger, Verdict
+from wslddp.files.saves.shapes import pattern
 from wslddp.findings import Problem
 
 # This file says how far the attempt is. The launcher also locks it, and touches it for as long as any worker lives.
@@ -94,15 +95,6 @@ class Progress(msgspec.Struct, frozen=True):
     lasted: tuple[int, int] = (0, 0)  # the number of the last save, and up to which step it has been in the folder
     agreed: Agreed = Agreed()
 
-    def is_set_up(self, path: bytes, info: FileInfo) -> bool:
-        """Say whether a file is no save, since the script has written it before it began to train.
-
-        The steps of an optimiser that is compiled are not counted. Then only a checkpoint's name tells.
-        """
-        if self.steps:
-            return info.written_ns < self.first_step_ns
-        return self.has_optimiser and not formats.has_checkpoint_name(path)
-
 
 def is_same(one: FileInfo | None, other: FileInfo | None) -> bool:
     """Say whether two looks at a path have seen one version. The time of change is left out: our links set it."""
@@ -142,8 +134,9 @@ class Journal:
         self.state = {path: file.info for path, file in ledger.files.items()}  # at the last save
         _apply(self.state, begun.found)
         self.found = dict(self.state)
-        # The generation and the number of the save that each path in `state` is from.
-        self.ages = {path: (file.generation, file.save) for path, file in ledger.files.items()}
+        self._saved_by_this_job = {
+            pattern(path) for path, file in ledger.files.items() if file.saved_by == begun.attempt.job
+        }
         self.saves = [Save((0, 0))]
         self.removed_files: set[bytes] = set()
         self.removed_folders: set[bytes] = set()
@@ -158,7 +151,6 @@ class Journal:
     def _take_save(self, note: Saved) -> None:
         written = {path: info for path, info in note.changes.items() if info and info.kind != "folder"}
         undo = {path: self.state.get(path) for path in note.changes}
-        self.ages |= dict.fromkeys(written, (self.begun.generation, len(self.saves)))
         self.saves.append(Save(note.steps, written, undo, self.may_be_setting_up))
         self.may_be_setting_up &= note.steps is None
         _apply(self.state, note.changes)
@@ -195,13 +187,24 @@ class Journal:
         for note in notes:
             self.take(note)
 
+    def is_set_up(self, path: bytes, info: FileInfo) -> bool:
+        """Say whether a file is no save, since the script has written it before it began to train.
+
+        A checkpoint is one all the same if the script saves again what it has just loaded, or if its steps are not
+        counted, as with a compiled optimiser.
+        """
+        progress = self.progress
+        if formats.has_checkpoint_name(path) and (not progress.steps or pattern(path) in self._saved_by_this_job):
+            return False
+        return info.written_ns < progress.first_step_ns if progress.steps else progress.has_optimiser
+
     def written_by(self, number: int) -> dict[bytes, FileInfo]:
         """Give the files that make a state a save: no logs, and nothing from before the training began."""
         save = self.saves[number]
         return {
             path: info
             for path, info in save.written.items()
-            if path not in self.logs and not (save.may_hold_set_up and self.progress.is_set_up(path, info))
+            if path not in self.logs and not (save.may_hold_set_up and self.is_set_up(path, info))
         }
 
     def state_at(self, number: int) -> dict[bytes, FileInfo]:

@@ -1,5 +1,6 @@
 """Which spares are kept while an attempt runs: those of its last few saves, as far as the disk has room."""
 
+import os
 from collections import deque
 from collections.abc import Callable, Mapping
 
@@ -8,7 +9,7 @@ from wslddp.files.info import FileInfo
 from wslddp.files.saves.folder import SharedFolder
 from wslddp.files.saves.journal import Journal, is_same
 from wslddp.files.saves.ledger import Ledger
-from wslddp.files.saves.shapes import pattern, superseded
+from wslddp.files.saves.shapes import numbers_in, pattern, superseded
 from wslddp.files.saves.spares import Spares
 
 FEWEST_KEPT, MOST_KEPT = 2, 4  # saves. More than the fewest are kept while another PC is behind.
@@ -23,7 +24,7 @@ def last_save_of_the_longest_attempt(ledger: Ledger, job: str) -> dict[bytes, Fi
         for path, file in ledger.files.items()
         if longest.job == job == file.saved_by and file.generation == longest.generation and file.info.kind == "file"
     }
-    older = superseded({path: file.save for path, file in saved.items()})
+    older = superseded({path: (file.save,) for path, file in saved.items()})
     return {path: file.info for path, file in saved.items() if path not in older}
 
 
@@ -45,9 +46,15 @@ class Keeping:
             if info and info.kind == "file" and not (self._spares.link(path, info) and is_safe_when_linked(path)):
                 self._to_copy[path] = info
 
+    def _age_of(self, path: bytes) -> tuple[int, ...]:
+        """Say how new a file is. Where no attempt was seen to save it, the numbers of its folders decide a tie."""
+        known = self._folder.ledger.files.get(path)
+        numbers = () if known and known.saved_by else numbers_in(os.path.dirname(path))
+        return (known.generation, known.save, *numbers) if known else (0, 0, *numbers)
+
     def link_what_was_found(self) -> None:
         journal = self._journal
-        older = superseded({path: journal.ages.get(path, (0, 0)) for path in journal.found})
+        older = superseded({path: self._age_of(path) for path in journal.found})
         self._link(journal.found, lambda path: path in older and path not in self._protected)
         self._last_size = sum(info.size for info in self._to_copy.values())
 

@@ -45,7 +45,8 @@ class LastAttempt:
 
     @cached_property
     def _known_patterns(self) -> set[bytes]:
-        return set(map(pattern, self.journal.ages))
+        saved = (path for save in self.journal.saves for path in save.written)
+        return set(map(pattern, [*self.journal.found, *saved]))
 
     def is_from_its_time(self, info: FileInfo) -> bool:
         return info.changed_ns <= self._last_pulse
@@ -66,7 +67,7 @@ class LastAttempt:
         return {
             path: info
             for path, info in self.tail.items()
-            if info.kind != "folder" and not (journal.may_be_setting_up and journal.progress.is_set_up(path, info))
+            if info.kind != "folder" and not (journal.may_be_setting_up and journal.is_set_up(path, info))
         }
 
     def number_at(self, step: int) -> int:

@@ -74,7 +74,7 @@ class Settling:
         place = self._moved_spares.get(spare) or os.path.relpath(spare, self._folder.own.path)
         if known and is_same(known.info, info):
             return Stored(info, place, known.saved_by)
-        return Stored(info, place, "" if self._journal.progress.is_set_up(path, info) else self._begun.attempt.job)
+        return Stored(info, place, "" if self._journal.is_set_up(path, info) else self._begun.attempt.job)
 
     def _brought_by(self, path: bytes) -> str:
         return self._begun.borrower
@@ -147,7 +147,7 @@ class Settling:
                 self._ledger.pruned[path] = Pruned(self._begun.generation)
 
     def _take_stock(self, present: dict[bytes, FileInfo]) -> None:
-        attempt, begun, ledger = self._attempt, self._begun, self._ledger
+        attempt, begun, ledger, before = self._attempt, self._begun, self._ledger, self._ledger.files
         saves = [self._journal.written_by(number) for number in attempt.writing_saves if number <= self._kept]
         last = {path: info for path, info in attempt.unproven.items() if is_same(present.get(path), info)}
         saves += [last] if last else []
@@ -159,7 +159,9 @@ class Settling:
             file = File(info, begun.generation, begun.attempt.name, origin="job", borrower=begun.borrower)
             if path in save_of:
                 return replace(file, saved_by=begun.attempt.job, save=save_of[path])
-            return replace(file, save=ledger.history.saves, condition="log" if path in self._journal.logs else "")
+            if path in self._journal.logs:
+                return replace(file, save=ledger.history.saves, condition="log")
+            return replace(file, saved_by=before[path].saved_by if path in before else "", save=ledger.history.saves)
 
         self._folder.trust({path: info for path, info in attempt.found.items() if attempt.is_from_its_time(info)})
         self._folder.take_stock({path for path in present if self._is_the_attempts(path, present[path])}, describe)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TypeVar
 
 import msgspec
 
@@ -11,7 +10,6 @@ from wslddp.files.info import Size
 # How much of its usual size a kind of file must have, if its format shows it to be whole, and if it shows nothing.
 _ENOUGH_IF_WHOLE, _ENOUGH_IF_UNKNOWN = 0.5, 0.9
 _NUMBER = re.compile(rb"[0-9]+")
-_Age = TypeVar("_Age", int, tuple[int, int])
 
 
 class Kind(msgspec.Struct, frozen=True, array_like=True):
@@ -27,6 +25,10 @@ Shape = dict[bytes, Kind]  # by pattern
 def pattern(path: bytes) -> bytes:
     """Blank out a path's numbers. Paths with one pattern are a series, as checkpoint-10 and checkpoint-20 are."""
     return _NUMBER.sub(b"#", path)
+
+
+def numbers_in(path: bytes) -> tuple[int, ...]:
+    return tuple(map(int, _NUMBER.findall(path)))
 
 
 def joined(shapes: Iterable[Shape]) -> Shape:
@@ -59,9 +61,9 @@ def is_complete(shape: Shape, earlier: Sequence[Shape]) -> bool:
     return all(name in matched or not any(name in usual for usual in earlier) for name in shape)
 
 
-def superseded(ages: Mapping[bytes, _Age]) -> set[bytes]:
+def superseded(ages: Mapping[bytes, tuple[int, ...]]) -> set[bytes]:
     """Pick the files whose series has gone on under another name. `ages` says which save has written each."""
-    newest: dict[bytes, _Age] = {}
+    newest: dict[bytes, tuple[int, ...]] = {}
     for path, age in ages.items():
         newest[pattern(path)] = max(age, newest.get(pattern(path), age))
     return {path for path, age in ages.items() if age < newest[pattern(path)]}
