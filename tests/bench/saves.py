@@ -62,14 +62,16 @@ def _an_attempt_of(saves, top):
     def train():
         for step in range(saves):
             for rank, pc in enumerate(group.pcs):
-                pc.write(f"last/shard{rank}", f"{step:9}")
+                pc.write(f"last/shard{rank}.pt", f"{step:9}")
             group.train(1)
 
     group = Group(top, 2)
     group.begin()
     yield "--share, watching an attempt's saves", _cpu_seconds(train)
+    group.pcs[0].write("last/shard0.pt", "cut")
     group.kill()
     yield "--share, judging them", _cpu_seconds(group.share)
+    assert set(group.pcs[0].files.values()) == {f"{saves - 1:9}"}
 
 
 def _a_project_of(saves, top):

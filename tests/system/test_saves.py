@@ -94,9 +94,14 @@ def test_kills_at_random_moments_of_the_trainer(lab, seed):
 
 
 @pytest.mark.heavy
-def test_a_save_that_does_not_load_makes_way_for_the_one_before(lab):
-    group(lab, setup="--first OTHER")
-    done = run(lab, f"run --sync --share out --retry 3 {RESUMES} 40 --spoil 20")
+@pytest.mark.parametrize("where", ["on a Windows drive", "at a mount point"])
+def test_a_save_that_does_not_load_makes_way_for_the_one_before(lab, where):
+    group(lab, seat="win10" if "Windows" in where else "linux", setup="--first SEAT")
+    folder = "/mnt/c/Users/student/ft" if "Windows" in where else "/home/student/ft"
+    lab.sh("SEAT", f"[ -d {folder} ] || cp -r ~/ft {folder}; mkdir {folder}/out")
+    if "mount" in where:
+        lab.fault("SEAT", f"second-disk={folder}/out")
+    done = run(lab, f"run --sync --share out --retry 3 {RESUMES} 40 --spoil 20", folder)
     assert (done.status, resumed_after(done), jobs(lab, "SEAT")) == (0, [0, 10], [("finished", 3, 0)]), done
     assert done.weights == [uninterrupted(f"{TWO_FILES} 40 --pause 0")] * 2 and "tried once" in done.stderr, done
 

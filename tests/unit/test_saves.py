@@ -308,6 +308,15 @@ def test_nothing_is_proven_while_a_save_goes_on_in_the_background(two, is_finish
     assert sorted(os.listdir(a.out)) == sorted(os.listdir(b.out)) == ["step-1", "step-2"][: 1 + is_finished]
 
 
+def test_shards_are_not_taken_for_unfinished_while_the_pc_with_their_index_is_away(two):
+    a, b = two.pcs
+    two.begin(has_optimiser=False)
+    a.write("step-1/.metadata", "index")
+    b.write("step-1/__1_0.distcp", weights(1))
+    two.kill()
+    assert (two.share([b]), two.share(), len(a.files)) == ([], [], 2)
+
+
 def test_background_saves_that_never_leave_a_gap_lose_only_the_last(alone):
     [pc] = alone.pcs
     alone.begin()

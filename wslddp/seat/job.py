@@ -14,6 +14,7 @@ from wslddp.jobs.attempts import Attempts, Ending
 from wslddp.jobs.folder import Job, Record
 from wslddp.launch.start import MEETING_AGAIN_WITHIN
 from wslddp.network import is_address
+from wslddp.seat import gathering
 from wslddp.seat.following import Following
 from wslddp.seat.prepare import Prepared, Seat, remotes_to_reach
 from wslddp.seat.reach import Connections
@@ -159,46 +160,22 @@ class ControlledJob:
             ending = self._run_parts(host, prepared)
         return replace(ending, shown=[*ending.shown, *prepared.shown])
 
-    def _try_to_gather(self, sharing: Sharing) -> Ending:
-        """Reach the PCs anew and bring the results here, as one try among `Attempts`."""
-        errors = self._reach()[1].errors or sharing.bring_home()
-        is_over = all(item.code == "share-failed" for item in errors)  # waiting only helps against a lost PC
-        return Ending(int(bool(errors)), errors, outlook="done" if is_over else "unstarted")
-
-    def _gather_a_success(self, sharing: Sharing) -> list[Finding]:
-        """Bring the results here. With --retry, a lost PC is waited for."""
-        self._display.resume_by(sharing.command_to_fetch)
-        errors = sharing.bring_home()
-        try:
-            if errors and errors[0].code != "share-failed" and self._retry.times:
-                self._display.attempt_over()
-                self._display.say("The script has finished, and its results have yet to come here.")
-                waiting = Attempts(lambda: self._try_to_gather(sharing), self._retry, self._display)
-                errors = waiting.when_it_can_start("They are fetched").findings
-        except KeyboardInterrupt:
-            self._display.findings([sharing.left_behind(errors[0], is_error=False)])
-            raise
-        return [sharing.left_behind(cause, is_error=True) for cause in errors[:1]]
-
-    def _gather_a_failure(self, sharing: Sharing) -> list[Finding]:
-        """Bring what has been saved here. A PC that is away is not waited for."""
-        if not self._commands:
-            return []
-        if away := [each.member.label for each in self._commands if each.is_out_of_touch or each.member.failures]:
-            return [sharing.left_behind(away[0], is_error=False)]
-        errors = sharing.bring_home()
-        if not errors:
+    def _gather(self, sharing: Sharing, *, has_succeeded: bool) -> list[Finding]:
+        if has_succeeded:
+            self._display.resume_by(sharing.command_to_fetch)
+            return gathering.after_a_success(sharing, self._retry, lambda: self._reach()[1].errors, self._display)
+        if not (found := gathering.after_a_failure(sharing, self._commands)):
             self._note_a_save(exists=sharing.outcome.has_a_save_of_this_job)
-        return [sharing.left_behind(cause, is_error=False) for cause in errors]
+        return found
 
     def _with_results(self, sharing: Sharing) -> Ending:
         try:
             ending = Attempts(self._attempt, self._retry, self._display).run()
         except KeyboardInterrupt as interrupt:
             if interrupts.is_on_purpose(interrupts.number_of(interrupt)):
-                self._display.findings(self._gather_a_failure(sharing))
+                self._display.findings(self._gather(sharing, has_succeeded=False))
             raise
-        found = self._gather_a_failure(sharing) if ending.status else self._gather_a_success(sharing)
+        found = self._gather(sharing, has_succeeded=not ending.status)
         ending = replace(ending.with_findings(found), shown=[*ending.shown, *sharing.shown])
         return replace(ending, status=1) if has_error(found) else ending
 

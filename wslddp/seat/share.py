@@ -107,15 +107,8 @@ class Sharing:
         remotes = [f"--remote={member.remote}" for member, _ in self._members if member.remote] or ["--remote=none"]
         return resuming.command_line([*remotes, *["--"] * self._folder.startswith("-"), self._folder], "fetch")
 
-    def left_behind(self, cause: Finding | str, *, is_error: bool) -> Finding:
-        """Say why the results have not come, which is an error or the name of a lost PC, and how to get them."""
-        if isinstance(cause, str):
-            pc, reason = cause, f"{cause} was lost"
-        else:
-            pc, reason = (
-                cause.pc,
-                cause.values["reason"] if cause.code == "share-failed" else f"{cause.pc} does not answer",
-            )
+    def left_behind(self, pc: str, reason: str, *, is_error: bool) -> Finding:
+        """Say why the results have not come, and how to get them."""
         return finding(
             "share-failed",
             pc,
@@ -125,3 +118,7 @@ class Sharing:
             reason=reason,
             command=self.command_to_fetch,
         )
+
+    def left_behind_by(self, cause: Finding, *, is_error: bool) -> Finding:
+        reason = cause.values["reason"] if cause.code == "share-failed" else f"{cause.pc} does not answer"
+        return self.left_behind(cause.pc, reason, is_error=is_error)

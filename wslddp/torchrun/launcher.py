@@ -183,17 +183,17 @@ def with_a_pulse(path: str) -> Iterator[Callable[[], None]]:
     """Lock a file, and give the function that touches it. So it shows whether workers live, and when they last did."""
     import fcntl
 
-    descriptor = -1
+    if not path:
+        yield lambda: None
+        return
 
     def beat() -> None:
-        with contextlib.suppress(OSError):
-            os.utime(descriptor)
+        with contextlib.suppress(OSError):  # the folder has been deleted
+            os.utime(path)
 
     with contextlib.ExitStack() as at_the_end:
-        with contextlib.suppress(OSError):  # there is none
-            descriptor = os.open(path, os.O_RDWR)
-            at_the_end.callback(os.close, descriptor)
-            fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        with contextlib.suppress(OSError):
+            fcntl.flock(at_the_end.enter_context(open(path, "r+b")), fcntl.LOCK_SH | fcntl.LOCK_NB)
         yield beat
         beat()
 

@@ -1,9 +1,10 @@
 """What can be odd or wrong about a PC's Linux and its torch."""
 
+import shlex
 import shutil
 
 from tests.lab import kernel
-from tests.lab.place import HERE, write_script
+from tests.lab.place import HERE, View, write_script
 
 # Changes the real torch as it is imported, in every Python that the PC's user starts.
 _SITE = """
@@ -137,3 +138,9 @@ def disk_free(pc, kilobytes="0"):
     """The PC's disk has only this much room; with 'all' it has enough again."""
     size = "50%" if kilobytes == "all" else shutil.disk_usage(pc.folder).used + 1024 * int(kilobytes)
     kernel.mount("", pc.folder, flags=kernel.REMOUNT, data=f"size={size}")
+
+
+def second_disk(pc, folder):
+    """Another disk is mounted at this folder, until the distro stops."""
+    place = pc.running().place
+    View(place, "root", place.views["user"].fd).sh(f"mount -t tmpfs tmpfs {shlex.quote(folder)}")

@@ -58,6 +58,9 @@ def _usual_shapes(reports: Sequence[Report], step: int) -> list[Shape]:
 
 
 def _unfinished_shard_folders(reports: Sequence[Report]) -> set[bytes]:
+    """Find shards that lack their index. Rank 0 writes that, so without its report none is known to."""
+    if all(report.attempt.rank for report in reports):
+        return set()
     finished = {folder for report in reports for folder in report.finished_folders}
     return {folder for report in reports for folder in report.shard_folders} - finished
 

@@ -1,6 +1,6 @@
 """What a controller and an agent say about a shared folder: Survey, Settle, the lacking content, Install and Close."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 import msgspec
 
@@ -48,7 +48,7 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     can_prove: bool = True  # the script has an optimiser, and the folder has rested across a step now and then
     lacks_room: bool = False
     save_count: Number = 0  # of those that have written something
-    saves: list[Save] = []  # the oldest first, which is the folder as it was found
+    saves: Annotated[list[Save], msgspec.Meta(min_length=1)]  # the oldest first, which is the folder as it was found
     unproven: dict[bytes, Unproven] = {}
     has_deleted_its_last_save: bool = False
     agreed: Agreed = Agreed()

@@ -76,9 +76,6 @@ class Settling:
             return Stored(info, place, known.saved_by)
         return Stored(info, place, "" if self._journal.is_set_up(path, info) else self._begun.attempt.job)
 
-    def _brought_by(self, path: bytes) -> str:
-        return self._begun.borrower
-
     def _go_back(self) -> None:
         """Set aside what does not count. A folder that was made for a save and has nothing in it goes too."""
         folder, attempt, ending = self._folder, self._attempt, self._journal.ending
@@ -91,7 +88,7 @@ class Settling:
             changes = {path: None for path, info in attempt.tail.items() if info.kind == "folder"} | changes
         wanted = {path: self._stored(path, info) for path, info in changes.items()}
         aside = folder.own.aside
-        for place in restore(folder, wanted, "unfinished", self._brought_by).values():
+        for place in restore(folder, wanted, "unfinished", lambda _: self._begun.borrower).values():
             if (info := aside.info(place)) and info.kind == "file":
                 self._ledger.to_bring_home[place] = with_digest(aside.full(place), info)
 

@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import msgspec
@@ -50,8 +50,10 @@ class _Candidate:
     background_saves: int
     since: float
     is_noted: bool = False
-    is_whole_by_formats: bool | None = None  # None if they show nothing, or have not been asked
-    has_asked_formats: bool = False
+    soundness: set[formats.Soundness] = field(default_factory=set)  # of its files, once they have been checked
+
+    def has(self, changes: Changes) -> bool:
+        return changes.keys() == self.changes.keys() and all(is_same(changes[x], self.changes[x]) for x in changes)
 
 
 class Watcher:
@@ -97,8 +99,7 @@ class Watcher:
         if files or folders:
             self._journal.add(notes.Removed(files, folders))
 
-    def _changes(self, found: dict[bytes, FileInfo]) -> Changes:
-        changes = changes_from(self._journal.state, found)
+    def _without_logs(self, changes: Changes) -> Changes:
         return {path: info for path, info in changes.items() if path not in self._journal.logs}
 
     def _note_open_files(self, changes: Changes) -> None:
@@ -108,7 +109,7 @@ class Watcher:
             self._journal.add(notes.Writing(sorted(self._open)))
 
     def _is_time_for_a_tick(self, now: Reading) -> bool:
-        """Say whether a step has ended since the last tick."""
+        """A tick is the first look after a step. Logs are told by what happens from one tick to the next."""
         if now.most:
             return now.fewest > self._steps_at_last_tick
         return time.monotonic() - self._last_tick >= _IN_PLACE_OF_A_STEP
@@ -148,18 +149,16 @@ class Watcher:
         candidate.changes, candidate.is_noted = {}, True
         self._keeping.link_the_last_save()
 
+    def _soundness(self, path: bytes) -> formats.Soundness:
+        with self._spares.to_read(path) as full:
+            return formats.soundness(full, path)
+
     def _is_whole_without_proof(self, candidate: _Candidate) -> bool:
-        files = [path for path, info in candidate.changes.items() if info and info.kind == "file"]
-        if files and not candidate.has_asked_formats:
-            shown = set()
-            for path in files:
-                with self._spares.to_read(path) as full:
-                    shown.add(formats.soundness(full, path))
-            candidate.has_asked_formats = True
-            candidate.is_whole_by_formats = False if "broken" in shown else None if "unknown" in shown else True
-        if candidate.is_whole_by_formats is None:
-            return bool(files) and time.monotonic() - candidate.since >= _QUIET
-        return candidate.is_whole_by_formats
+        """Go by the files' formats, or else by how long they have been left alone."""
+        files = (path for path, info in candidate.changes.items() if info and info.kind == "file")
+        shown = candidate.soundness = candidate.soundness or set(map(self._soundness, files))
+        is_quiet = time.monotonic() - candidate.since >= _QUIET
+        return shown == {"whole"} or ("unknown" in shown and "broken" not in shown and is_quiet)
 
     def _can_prove(self, now: Reading) -> bool:
         are_saves_back_to_back = now.background_saves > self._background_saves_proven + 1
@@ -168,11 +167,9 @@ class Watcher:
     def _follow(self, changes: Changes, before: Reading, after: Reading) -> None:
         """Take up a new state, or note the one that has stayed."""
         candidate = self._candidate
-        is_same_state = candidate and changes.keys() == candidate.changes.keys()
-        is_same_state = is_same_state and candidate and all(is_same(changes[x], candidate.changes[x]) for x in changes)
         if after.is_saving or self._open - self._journal.logs:
             self._candidate = None
-        elif not (candidate and is_same_state and candidate.background_saves == after.background_saves):
+        elif not (candidate and candidate.has(changes) and candidate.background_saves == after.background_saves):
             self._candidate = _Candidate(changes, after.most + 1, after.background_saves, time.monotonic())
         elif before.fewest >= candidate.first_step:
             if not candidate.is_noted or self._journal.saves[-1].steps is None:
@@ -224,15 +221,13 @@ class Watcher:
         found = self._folder.scan()
         after = self._read_steps()
         self._note_removals(found)
-        changes = self._changes(found)
-        has_changed = self._candidate is None or changes.keys() != self._candidate.changes.keys()
-        has_changed = has_changed or any(not is_same(info, self._found.get(path)) for path, info in changes.items())
-        self._found = found
+        self._found, changes = found, self._without_logs(changes_from(self._journal.state, found))
+        has_changed = not (self._candidate and self._candidate.has(changes))
         if has_changed:
             self._note_open_files(changes)
         if is_tick:
             self._tick(found, after)
-        self._follow({path: info for path, info in changes.items() if path not in self._journal.logs}, before, after)
+        self._follow(self._without_logs(changes), before, after)
         self._note_progress(after)
         self._tell_ranges()
         return has_changed and self._candidate is not None
