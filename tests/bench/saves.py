@@ -17,6 +17,8 @@ from wslddp.files.saves.clock import Clock
 from wslddp.inside.remedy import python_path
 
 _STEPS = 200_000
+# Saves in each run. The small runs together last as long as the large one, so a slow spell falls on both alike.
+_IN_TURN = [*[500] * 5, 5000, *[500] * 5]
 _HOOK_ALONE = f"""
 import time, torch
 from torch.optim.optimizer import _global_optimizer_post_hooks
@@ -88,11 +90,11 @@ def saves():
         (_a_project_of, "50,000 files"),
     ):
         times = {}
-        for count in (500, 5000) * 3:
+        for count in _IN_TURN:
             with tempfile.TemporaryDirectory() as top:
                 os.environ["XDG_STATE_HOME"] = top
                 for what, seconds in scene(count, Path(top)):
                     times.setdefault(what, {}).setdefault(count, []).append(seconds)
         del os.environ["XDG_STATE_HOME"]
         for what, each in times.items():
-            yield ratio(f"{what}, {unit} / a tenth", *map(statistics.median, (each[5000], each[500])), 12)
+            yield ratio(f"{what}, {unit} / a tenth", *map(statistics.mean, (each[5000], each[500])), 12)
