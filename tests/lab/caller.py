@@ -4,7 +4,7 @@ import os
 import select
 import signal
 import threading
-from contextlib import nullcontext, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 
 from tests.lab.place import View
@@ -33,8 +33,33 @@ class Caller:
 
     @property
     def account(self):
-        """On Windows: user, admin, system, remote or other. Root in a distro has only its user's rights there."""
-        return self.view.account if self.view.place is self.pc.windows.place else "user"
+        """On Windows: user, admin, system, remote or other. From a distro, that of the interop socket's session."""
+        if self.view.place is self.pc.windows.place:
+            return self.view.account
+        sessions = self.view.place.owner.sessions
+        return sessions.accounts.get(self.env.get("WSL_INTEROP"), "user") if sessions else "user"
+
+    @contextmanager
+    def taking_all_input(self):
+        """Relay standard input during a block, as WSL does for a Windows program. What that does not read is lost."""
+        source, (read_end, write_end), (ended, ending) = self.fds[0], os.pipe(), os.pipe()
+
+        def relay():
+            with suppress(OSError), open(write_end, "wb") as sink:
+                while source in select.select([source, ended], [], [])[0] and (data := os.read(source, 1 << 16)):
+                    sink.write(data)
+                    sink.flush()
+
+        relaying = threading.Thread(target=relay, daemon=True)
+        relaying.start()
+        self.fds = [read_end, *self.fds[1:]]
+        try:
+            yield
+        finally:
+            os.close(read_end)
+            os.close(ending)
+            relaying.join()
+            os.close(ended)
 
     def write(self, data, fd=1):
         with suppress(BrokenPipeError), open(self.fds[fd], "wb", closefd=False) as stream:

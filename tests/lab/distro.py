@@ -46,6 +46,7 @@ class Distro:
         self.version, self.docker_desktop, self.is_plain_guest = 2, False, False
         self.hidden = set()  # programs that are not installed
         self.sudoer, self.sudo_password = True, ""
+        self.sudo = "sudo"  # or the language of sudo-rs
         self.env = {}  # what the user's profile exports
         self.torch_patches = []  # statements that run once torch is imported
         self._windows_path = ""

@@ -69,6 +69,7 @@ def start_sshd(pc):
     options["SetEnv"] = f"PATH={SYSTEM_PATH.partition(':')[2]}"  # where the lab's sudo is
     if pc.windows:
         options["ForceCommand"] = "/mnt/c/Windows/System32/OpenSSH/logon.exe"
+        options["KexAlgorithms"] = "curve25519-sha256"  # up to 9.8 it has none that is post-quantum
     argv = ["/usr/sbin/sshd", "-i", "-f", "/dev/null", *(f"-o{name}={value}" for name, value in options.items())]
 
     def serve(connection):

@@ -70,11 +70,11 @@ class Pc:
             return distro
 
     @contextmanager
-    def session(self, name="Ubuntu"):
-        """Keep a distro running during a block. Gives it, and the variables that its session sets."""
+    def session(self, name="Ubuntu", account="user"):
+        """Keep a distro running for a Windows account during a block. Gives it, and the session's variables."""
         with self.lock:
             distro = self.running(name)
-            socket = (sessions := distro.sessions) and sessions.open()
+            socket = (sessions := distro.sessions) and sessions.open(account)
         try:
             yield distro, {"WSL_INTEROP": socket} if sessions else {}
         finally:

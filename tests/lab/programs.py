@@ -2,6 +2,7 @@
 
 import os
 import uuid
+from contextlib import nullcontext
 
 from tests.lab import logon
 from tests.lab.caller import Refused
@@ -17,6 +18,23 @@ _VERSION_LABELS = {
     "en": ("WSL version: ", "Kernel version: ", "Windows version: "),
     "de": ("WSL-Version: ", "Kernelversion: ", "Windows-Version: "),
     "zh": ("WSL 版本\uff1a ", "内核版本\uff1a ", "Windows 版本\uff1a "),
+}
+_SUDO_REFUSALS = {
+    "sudo": (
+        "student is not in the sudoers file.",
+        "sudo: a password is required",
+        "sudo: 1 incorrect password attempt",
+    ),
+    "en": (
+        "sudo: I'm sorry student. I'm afraid I can't do that",
+        "sudo: interactive authentication is required",
+        "sudo: Authentication failed, try again.",
+    ),
+    "de": (
+        "sudo: Es tut mir leid, student. Ich fürchte, das kann ich nicht",
+        "sudo: Interaktive Authentifizierung erforderlich",
+        "sudo: Maximal 3 fehlerhafte Authentifizierungsversuche",
+    ),
 }
 _PACKAGES = {"iproute2": "ip", "nftables": "nft"}
 
@@ -99,7 +117,7 @@ def wsl(caller, arguments):
     starts_the_vm, account = pc.vm is None, "root" if options["-u"] == "root" else "user"
     named = {entry.partition("/")[0] for entry in caller.env.get("WSLENV", "").split(":")}  # nothing else crosses
     crossing = {"LANG": "C.UTF-8", **{name: value for name, value in caller.env.items() if name in named}}
-    with pc.session(name) as (distro, variables):
+    with pc.session(name, caller.account) as (distro, variables):
         if starts_the_vm:
             say(0, *(f"wsl: {warning}" for warning in pc.vm.warnings), fd=2)
         env = distro.environment(account, crossing, login=False) | variables
@@ -176,16 +194,17 @@ def reg(caller, arguments):
 
 def sudo(caller, arguments):
     distro = caller.view.place.owner
+    not_allowed, password_needed, password_wrong = _SUDO_REFUSALS[distro.sudo]
     if not distro.sudoer:
-        raise Refused("student is not in the sudoers file.")
+        raise Refused(not_allowed)
     if distro.sudo_password:
         if "-S" not in arguments:
-            raise Refused("sudo: a password is required")
+            raise Refused(password_needed)
         typed = b""
         while (byte := os.read(caller.fds[0], 1)) not in b"\n":
             typed += byte
         if typed.decode() != distro.sudo_password:
-            raise Refused("sudo: 1 incorrect password attempt")
+            raise Refused(password_wrong)
     while arguments[0] in ("-n", "-k", "-S", "-p", ""):
         arguments = arguments[1:]
     env = {"PATH": distro.environment("root", login=False)["PATH"].partition(":/mnt")[0], "HOME": "/root"}
@@ -220,3 +239,9 @@ PROGRAMS = {
     "apt-get": apt_get,
     "docker": docker,
 }
+
+
+def run_program(caller, program, arguments):
+    is_relayed = program.endswith(".exe") and not _on_windows(caller) and not os.isatty(caller.fds[0])
+    with caller.taking_all_input() if is_relayed else nullcontext():
+        return PROGRAMS[program](caller, arguments)

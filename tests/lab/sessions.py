@@ -24,6 +24,7 @@ class Sessions:
     def __init__(self, distro):
         self._distro, self._numbers = distro, itertools.count(100)
         self._programs = {}  # the Windows programs that each open session has started, by its interop socket
+        self.accounts = {}  # the Windows account of each session, by its interop socket
         self._changes = 0
         self.has_a_terminal = False  # that the user has left open
         (distro.disk / "run/WSL/1_interop").touch()  # WSL's own, which belongs to no session
@@ -41,10 +42,10 @@ class Sessions:
 
         later(DISTRO_IDLE_SECONDS, stop_if_idle)
 
-    def open(self):
+    def open(self, account):
         """Give the new session's WSL_INTEROP."""
         socket = f"/run/WSL/{next(self._numbers)}_interop"
-        self._programs[socket] = []
+        self._programs[socket], self.accounts[socket] = [], account
         return socket
 
     def close(self, socket):

@@ -20,7 +20,7 @@ from tests.lab.caller import Caller, Refused
 from tests.lab.lan import Lan
 from tests.lab.pc import BUILDS, Pc
 from tests.lab.place import VIEWS
-from tests.lab.programs import PROGRAMS
+from tests.lab.programs import run_program
 
 
 class Supervisor:
@@ -92,7 +92,7 @@ class Supervisor:
     def _command(self, caller, request):
         try:
             if "program" in request:
-                return PROGRAMS[request["program"]](caller, request["arguments"])
+                return run_program(caller, request["program"], request["arguments"])
             return getattr(self, request.pop("command"))(caller, **request) or 0
         except Refused as refusal:
             caller.write(f"{refusal}\n" if caller.view else f"lab: {refusal}\n", 2)

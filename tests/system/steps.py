@@ -14,6 +14,7 @@ PAIR = ("ALPHA", "BETA")
 SETUP = "wslddp setup --peer LINK --yes --json"
 WITH_PASSWORD = "env 'WSLDDP_PASSWORD=correct horse' http_proxy=http://192.168.1.1:9 wslddp"
 PROBE, REPORT = ROOT / "tests/jobs/probe.py", ROOT / "tests/jobs/report.py"
+TALKING_PROFILE = 'printf "Hello, $(powershell.exe -Command "Start-Sleep 1; 7")"'
 UNDO = "wslddp undo --yes --json"
 _REACH = """
 import socket, sys
@@ -176,3 +177,8 @@ def released(lab, commit):
     program.write_text(f'#!/bin/sh\nPYTHONPATH={folder} exec {ROOT}/.venv/bin/python -m wslddp "$@"\n')
     program.chmod(0o755)
     return program
+
+
+def set_version(program, version):
+    """Give a wslddp from `released` another version, as an upgrade does."""
+    (program.parents[1] / "wslddp/__init__.py").write_text(f'__version__ = "{version}"\n')

@@ -5,8 +5,18 @@ import signal
 
 import pytest
 
-from tests.lab.api import TRAIN
-from tests.system.steps import PROBE, UNDO, WITH_PASSWORD, assert_one_job, eventually, first, leftovers
+from tests.lab.api import ROOT, TRAIN
+from tests.system.steps import (
+    PROBE,
+    TALKING_PROFILE,
+    UNDO,
+    WITH_PASSWORD,
+    assert_one_job,
+    eventually,
+    first,
+    heavy,
+    leftovers,
+)
 
 
 @pytest.mark.heavy
@@ -116,6 +126,49 @@ def test_each_way_that_ssh_fails(linux_seat):
     lab.fault("SEAT", "ssh-client")
     lab.sh("BOX", "rm ~/.profile")
     assert found() == ("remote-not-installed", "BOX")
+    lab.sh("BOX", "echo 'printf \"wslddp 0.0.1\"; exit' >~/.profile")
+    assert found() == ("login-blocked", "BOX")
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("way", ["winrm", "sshd=cmd", "sshd=powershell"])
+def test_a_windows_program_in_the_profile_takes_no_request(linux_seat, way):
+    lab = linux_seat
+    lab.fault("TEN", way)
+    remote = f"--remote {way[:5].removesuffix('d=')}://student@TEN"
+    lab.ok("SEAT", f"{WITH_PASSWORD} setup --yes {remote}")
+    lab.sh("TEN", f"echo '{TALKING_PROFILE}' >>~/.profile")
+    assert_one_job([lab.ok("SEAT", f"{WITH_PASSWORD} run {PROBE}")], 2)
+    asked = lab.run("TEN", ["sh", "-c", "echo y | wslddp bench --local nosuch.py"], on="windows")
+    assert "not-confirmed" not in asked.stderr, asked
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("line", ["read answer", "sleep 999"])
+def test_a_profile_that_waits_is_named(linux_seat, line):
+    linux_seat.sh("BOX", f"echo '{line}' >>~/.profile")
+    done = linux_seat.start("SEAT", "wslddp verify --quick --json --remote ssh://BOX").wait(60)
+    assert first(done) == ("login-blocked", "BOX") and "after 20 s" in done.findings[0]["summary"]
+    linux_seat.sh("BOX", f"sed -i '$d' ~/.profile; echo 'if [ -t 0 ]; then {line}; fi' >>~/.profile")
+    linux_seat.ok("SEAT", "wslddp clean --dry-run --remote ssh://BOX")
+
+
+@pytest.mark.parametrize("sudo", [heavy("sudo-rs"), "sudo-rs=de"])
+def test_sudo_gets_its_password_whatever_it_says(linux_seat, sudo):
+    linux_seat.fault("BOX", sudo, "sudo-password")
+    setup = "setup --yes --json --remote ssh://BOX"
+    assert first(linux_seat.run("SEAT", f"env WSLDDP_PASSWORD=wrong wslddp {setup}")) == ("no-sudo", "BOX")
+    linux_seat.ok("SEAT", f"{WITH_PASSWORD} {setup}")
+
+
+@pytest.mark.heavy
+def test_the_warning_of_openssh_10_hides_no_error(linux_seat):
+    newer = f"env PATH={ROOT}/.tools/openssh/bin:{ROOT}/.venv/bin:/usr/bin:/bin"
+    linux_seat.fault("TEN", "sshd", "antivirus=all")
+    assert "post-quantum" in linux_seat.ok("SEAT", f"{newer} ssh TEN echo hello").stderr
+    for command, code in (("", "antivirus-blocked"), ("--distro Nosuch", "remote-no-distro")):
+        done = linux_seat.run("SEAT", f"{newer} wslddp status --json --remote ssh://TEN {command}")
+        assert code in done.codes and "quantum" not in done.stdout, done
 
 
 @pytest.mark.heavy

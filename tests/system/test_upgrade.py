@@ -6,7 +6,7 @@ from tests.system import steps
 from tests.system.steps import UNDO, first, reaches, serve, verify
 
 pytestmark = pytest.mark.heavy
-RELEASED = "197c358"
+RELEASED, WITH_PAIRING = "197c358", "f0dbab7"
 
 
 @pytest.fixture
@@ -51,6 +51,7 @@ def test_a_peer_on_the_release_is_told_to_upgrade(pair, released):
     options = "verify --quick --json --timeout 10 --peer"
     today, old = pair.together(ALPHA=f"wslddp {options} BETA", BETA=f"{released} {options} ALPHA")
     assert (first(today), first(old)) == (("incompatible-wslddp", "BETA"), ("incompatible-wslddp", "ALPHA"))
+    assert today.findings[0]["remedy"].startswith("On BETA,")
     assert verify(pair, "ALPHA", "BETA").status == 0
 
 
@@ -61,3 +62,17 @@ def test_a_remote_on_the_release_is_set_up_and_told_to_upgrade(pair, released):
     pair.ok("ALPHA", "wslddp setup --yes --remote ssh://BETA")
     assert pair.run("BETA", f"{released} status --json").codes == ["newer-format"]  # it has the order of ranks
     assert first(pair.run("ALPHA", "wslddp verify --quick --json")) == ("remote-too-old", "BETA")
+
+
+def test_whichever_pc_is_older_is_told_to_upgrade(pair):
+    older = steps.released(pair, WITH_PAIRING)
+    pair.fault("BETA", "sshd")
+    pair.fault("ALPHA", "ssh-client")
+    command = "verify --quick --json --remote ssh://BETA"
+    assert first(pair.start("ALPHA", f"{older} {command}").wait(30)) == ("remote-too-old", "BETA")  # all it can say
+    pair.sh("BETA", f"echo 'PATH={older.parent}:$PATH' >>~/.profile")
+    assert first(pair.start("ALPHA", f"wslddp {command}").wait(30)) == ("remote-too-old", "BETA")
+
+    steps.set_version(older, "0.10.0")
+    [newer] = pair.run("ALPHA", f"wslddp {command}").findings
+    assert (newer["code"], newer["remedy"][:9]) == ("remote-is-newer", "On ALPHA,")

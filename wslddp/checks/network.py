@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from wslddp import __version__
+from wslddp import __version__, releases
 from wslddp.checks import addresses, container, names, ports, ray, transfers
 from wslddp.findings import Finding, filled, finding, has_error
 from wslddp.peers.dial import UNANSWERED
@@ -35,7 +35,9 @@ def judge_missing(missing: MissingPeer, own_name: str) -> list[Finding]:
     search, pc = missing.search, missing.search.peer.label
     outcomes, seen = set(search.outcomes.values()), search.seen_so_far
     if search.incompatible:
-        return [finding("incompatible-wslddp", pc, theirs=search.incompatible.version, ours=__version__)]
+        theirs = search.incompatible.version
+        older = own_name if releases.is_newer_than_ours(theirs) else pc
+        return [finding("incompatible-wslddp", pc, theirs=theirs, ours=__version__, older=older)]
     if search.is_unproven:
         return [finding("peer-unproven", pc)]
     if search.refused_us:

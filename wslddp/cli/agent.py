@@ -7,7 +7,10 @@ from typing import Annotated
 import typer
 
 
-def agent(own: Annotated[bool, typer.Option("--own", help="This is the seat's own PC.")] = False) -> None:
+def agent(
+    own: Annotated[bool, typer.Option("--own", help="This is the seat's own PC.")] = False,
+    announce: Annotated[bool, typer.Option("--announce", help="First say that requests may come.")] = False,
+) -> None:
     """Answer the wslddp that has started this one."""
     from wslddp.cli import saved
     from wslddp.group.agent_server import AgentServer
@@ -17,4 +20,4 @@ def agent(own: Annotated[bool, typer.Option("--own", help="This is the seat's ow
 
     has_saved_python = bool(python_for(saved.settings(this_pc()).python, [socket.gethostname()]))
     server = AgentServer(has_saved_python=has_saved_python)
-    server.serve(sys.stdin.buffer, sys.stdout.buffer, keep_awake=lambda: None if own else Vigil(this_pc()))
+    server.serve(sys.stdin.buffer, sys.stdout.buffer, lambda: None if own else Vigil(this_pc()), announce=announce)

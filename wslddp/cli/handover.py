@@ -1,7 +1,6 @@
 """verify, run and env need the distro's network. Typed on Windows, they go on in the distro's own wslddp."""
 
 import os
-import shlex
 import signal
 import subprocess
 import sys
@@ -11,7 +10,7 @@ import typer
 
 from wslddp.findings import Problem
 from wslddp.transport import Spawning, passwords
-from wslddp.transport.pc import LOGIN_SHELL, this_pc
+from wslddp.transport.pc import this_pc
 from wslddp.transport.wsl import Wsl
 
 
@@ -29,14 +28,11 @@ def to_distro(distro: str, arguments: Sequence[str] = (), variables: Mapping[str
     pc = this_pc(distro)
     if not (isinstance(pc.linux, Wsl) and isinstance(pc.windows, Spawning)):
         return
-    from wslddp.linux.facts import unreachable
+    from wslddp.linux import login
 
-    found = pc.linux.script(f"{shlex.join([*LOGIN_SHELL, 'sh', '-c', 'command -v wslddp'])}; echo found $?")
-    if b"found " not in found.stdout:
-        raise unreachable(found, pc)
-    if b"found 0" not in found.stdout:
+    if login.run(pc, ["sh", "-c", "command -v wslddp"]).status:
         raise Problem("not-installed-in-distro")
-    command = pc.windows.command(pc.linux.on_windows([*LOGIN_SHELL, "wslddp", *(arguments or sys.argv[1:])]))
+    command = pc.windows.command(pc.linux.on_windows(login.with_its_input(["wslddp", *(arguments or sys.argv[1:])])))
     signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C reaches the distro's wslddp, which reports it
     env = _environment({**passwords.for_handover(), **(variables or {})})
     raise typer.Exit(subprocess.call(command, env=env))  # in our own folder

@@ -55,7 +55,7 @@ KINDS = {
     "incompatible-wslddp": Kind(
         "error",
         "{pc} runs wslddp {theirs}, which cannot talk to {ours}.",
-        "Upgrade the older one, so that every PC has the same wslddp.",
+        "On {older}, in a copy of the newer source, run `pipx install --force .`.",
         layer="peers",
     ),
     "peer-unproven": Kind(

@@ -1,8 +1,12 @@
 """Findings about reaching other PCs over WinRM and SSH."""
 
-from wslddp.findings.kind import Kind
+from wslddp.findings.kind import Kind, Variant
 
 _THERE = "On {host}, in PowerShell as administrator, run"
+_IN_THE_PROFILE = (
+    "There, `bash -lxc true` shows the line that it stops at. Put that between `if [ -t 0 ]; then` and `fi`, so that "
+    "it runs only at a terminal."
+)
 
 KINDS = {
     "password-needed": Kind(
@@ -80,6 +84,18 @@ KINDS = {
         "The connection to {host} was lost or timed out: {reason}.",
         "Run the command again. setup and undo read the PC first, so they go on from where they were.",
     ),
+    "login-blocked": Kind(
+        "error",
+        "A login shell in that PC's Linux was still in its profile after {seconds} s, so wslddp did not start.",
+        _IN_THE_PROFILE,
+        variants={
+            "ends": Variant(
+                "the profile ends the shell",
+                summary="The profile of a login shell in that PC's Linux ends or replaces the shell, so wslddp did "
+                "not start.",
+            )
+        },
+    ),
     "remote-not-installed": Kind(
         "error",
         "wslddp is not on the PATH of a login shell in that PC's Linux.",
@@ -89,6 +105,11 @@ KINDS = {
         "error",
         "That PC has wslddp {theirs}, which cannot take part in a command of wslddp {ours}.",
         "There, in a copy of the newer source, run `pipx install --force .`. Its set-up stays as it is.",
+    ),
+    "remote-is-newer": Kind(
+        "error",
+        "That PC has wslddp {theirs}, and {this_pc} has only {ours}.",
+        "On {this_pc}, in a copy of the newer source, run `pipx install --force .`. Its set-up stays as it is.",
     ),
     "remote-failed": Kind(
         "error",

@@ -12,11 +12,16 @@ import msgspec
 from wslddp.events import MARK
 from wslddp.files import frames
 from wslddp.findings import Problem
-from wslddp.group.agent_messages import IDLE_SECONDS, Answer, Failure, Ping, Request
+from wslddp.group.agent_messages import IDLE_SECONDS, Answer, Failure, Ping, Ready, Request
+from wslddp.linux import login
 from wslddp.tasks import in_background, result_within
+from wslddp.transport import LONGEST_ANSWER, too_long
 from wslddp.transport.pc import Pc
 
-_ON_A_REMOTE = ("bash", "-lc", "exec wslddp agent")
+# An agent that is too old to say that it is ready does not know the option either, and so ends at once.
+_ON_A_REMOTE = login.marked("wslddp agent --announce")
+_ON_THE_SEAT = (sys.executable, "-m", "wslddp", "agent", "--announce", "--own")
+_TO_START = 90  # seconds, for WSL and again for the agent
 _Expected = TypeVar("_Expected")
 
 
@@ -32,8 +37,10 @@ class Agent:
     """One connection to an agent. It is pinged while no one else asks it anything."""
 
     def __init__(self, pc: Pc) -> None:
-        self._channel = pc.linux.open(_ON_A_REMOTE if pc.remote else (sys.executable, "-m", "wslddp", "agent", "--own"))
+        self._channel = pc.linux.open(_ON_A_REMOTE if pc.remote else _ON_THE_SEAT)
         self._asking, self._closed = threading.Lock(), threading.Event()
+        self._received = bytearray()
+        self._ready = in_background(lambda: self._hear_it_start(has_a_profile=pc.remote))
         in_background(self._keep_pinging)
 
     @property
@@ -45,20 +52,53 @@ class Agent:
             while not self._closed.wait(IDLE_SECONDS / 4):
                 self.ask(Ping(), Ping)
 
-    def _next_answer(self) -> Answer:
-        received = bytearray()
-        while not (received.endswith(b"\n") and MARK in received):
+    def _read_through(self, end: bytes) -> bytearray:
+        """Take the output up to the next `end`, and that too."""
+        searched = 0
+        while (position := self._received.find(end, searched)) < 0:
+            if len(self._received) > LONGEST_ANSWER:
+                raise too_long("wslddp")
+            searched = max(len(self._received) - len(end), 0)
             if not (more := self._channel.receive()):
                 raise NoAgent
-            received += more
+            self._received += more
+        taken = self._received[: position + len(end)]
+        del self._received[: len(taken)]
+        return taken
+
+    def _next_answer(self) -> Answer:
+        self._read_through(MARK)
         try:
-            encoded = base64.b64decode(received.partition(MARK)[2].partition(b"\n")[0])
-            answer: Answer = msgspec.msgpack.decode(encoded, type=Answer)
+            answer: Answer = msgspec.msgpack.decode(base64.b64decode(self._read_through(b"\n")), type=Answer)
         except ValueError:
             raise NoAgent from None
         return answer
 
+    def _hears(self, word: str, seconds: float) -> bool:
+        return bool(result_within(in_background(lambda: self._read_through(word.encode())), seconds))
+
+    def _hear_it_start(self, *, has_a_profile: bool) -> Ready:
+        if has_a_profile:
+            if not self._hears(login.BEFORE_THE_PROFILE, _TO_START):
+                raise NoAgent
+            if not self._hears(login.AFTER_THE_PROFILE, login.PROFILE_SECONDS):
+                raise Problem("login-blocked", seconds=login.PROFILE_SECONDS)
+        if not isinstance(ready := result_within(in_background(self._next_answer), _TO_START), Ready):
+            raise NoAgent
+        return ready
+
+    def _give_up(self) -> None:
+        self._closed.set()
+        in_background(self._channel.close)
+
+    def version(self) -> str:
+        """Wait until the agent is ready, and give its version. Raises NoAgent or Problem, and is then closed."""
+        if self._ready.exception():
+            self._give_up()
+        return self._ready.result().version
+
     def _exchange(self, request: Request, following: Iterable[bytes]) -> Answer:
+        self._ready.result()
         with self._asking:
             if not self.is_open:
                 raise NoAgent
@@ -84,8 +124,7 @@ class Agent:
             answer = result_within(in_background(lambda: self._exchange(request, following)), within)
         finally:
             if not isinstance(answer, expected):
-                self._closed.set()
-                in_background(self._channel.close)
+                self._give_up()
         if isinstance(answer, expected):
             return answer
         if not isinstance(answer, Failure):

@@ -18,7 +18,7 @@ from wslddp.files.project import owner
 from wslddp.files.project.in_use import used_by_a_job
 from wslddp.findings import Problem
 from wslddp.group.agent_files import FileWork
-from wslddp.group.agent_messages import IDLE_SECONDS, Answer, Failure, Hello, Ping, Request, Welcome
+from wslddp.group.agent_messages import IDLE_SECONDS, Answer, Failure, Hello, Ping, Ready, Request, Welcome
 from wslddp.jobs import parts
 from wslddp.torchrun import pythons
 
@@ -91,8 +91,11 @@ class AgentServer:
             case _:
                 return self._files.carry_out(request, following)
 
-    def serve(self, requests: BinaryIO, answers: BinaryIO, keep_awake: Callable[[], object]) -> None:
-        """Answer requests, up to the first that fails. `keep_awake` is called once, if the seat stays for long."""
+    def serve(self, requests: BinaryIO, answers: BinaryIO, keep_awake: Callable[[], object], *, announce: bool) -> None:
+        """Answer requests, up to the first that fails. `keep_awake` is called once, if the seat stays for long.
+
+        A seat of wslddp 0.4 does not ask us to `announce` that we are ready, and would take that for an answer.
+        """
 
         def answer(message: Answer) -> None:
             answers.write(MARK + base64.b64encode(msgspec.msgpack.encode(message)) + b"\n")
@@ -101,6 +104,8 @@ class AgentServer:
         incoming = _Impatient(requests)
         long_stay_from, vigil = time.monotonic() + _LONG_STAY, None
         try:
+            if announce:
+                answer(Ready(__version__))
             while True:
                 answer(self.carry_out(msgspec.msgpack.decode(frames.read(incoming), type=Request), incoming))
                 if vigil is None and time.monotonic() > long_stay_from:

@@ -20,6 +20,7 @@ from wslddp.transport import SHELL, WHILE_ATTENDED
 _IN_FOLDER = ("bash", "-lc", 'cd "$1" && shift && exec "$@"', "bash")
 _TO_FOLLOW = 12  # seconds for the others to end by themselves, as they do once they have met
 _TO_STOP = 45
+_LONGEST_LINE = 1 << 20  # bytes
 CONNECTION_LOST = 255  # ssh's own status
 
 
@@ -72,6 +73,7 @@ def for_one_connection(command: StartedCommand, report: Callable[[events.Event],
             report(events.Output(data, is_error=False))
             return
         lines, _, unfinished = (unfinished + data).rpartition(b"\n")
+        unfinished = unfinished[-_LONGEST_LINE:]
         for event in events.from_lines(lines):
             report(event)
 

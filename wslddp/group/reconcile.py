@@ -3,7 +3,6 @@
 The results are left on the group's members. Showing them is the caller's business.
 """
 
-import shlex
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -16,7 +15,7 @@ from wslddp.findings import Problem, finding
 from wslddp.group.members import Group, Member
 from wslddp.group.pending import PendingUndo
 from wslddp.linux import facts as linux_facts
-from wslddp.linux import runner
+from wslddp.linux import login, runner
 from wslddp.names import short_name
 from wslddp.settings import Peer, Settings, Wishes, python_for
 from wslddp.setup import apply, port_supply
@@ -25,7 +24,7 @@ from wslddp.setup.order import Known, OrderWish, require_pythons_among
 from wslddp.setup.plan import Plan
 from wslddp.setup.state import State, observe_rest
 from wslddp.text import listed, shell_path
-from wslddp.transport.pc import LOGIN_SHELL, on_windows
+from wslddp.transport.pc import on_windows
 
 
 class User(Protocol):
@@ -163,8 +162,8 @@ def _require_python(member: Member, wishes: Wishes) -> None:
     require_pythons_among(wishes.pythons, everyone)
     if path := python_for(wishes.pythons, [*own.names, *own.addresses]):
         word = shell_path(path)
-        check = shlex.join([*LOGIN_SHELL, "sh", "-c", f'found=$(command -v {word}) && test -f "$found" -a -x "$found"'])
-        if member.pc.linux.script(check).status:
+        check = f'found=$(command -v {word}) && test -f "$found" -a -x "$found"'
+        if login.run(member.pc, ["sh", "-c", check]).status:
             raise Problem("python-missing", variant="typed", path=path)
 
 

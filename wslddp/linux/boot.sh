@@ -35,7 +35,7 @@ rewrite() { # FILE COMMAND...: replaces the file with the command's output, in o
     new=$target.wslddp-new
     rm -f "$new"
     if { [ ! -e "$target" ] || cp -p "$target" "$new"; } && "$@" >"$new"; then
-        if cmp -s "$new" "$target"; then rm "$new"; else sync "$new" && mv "$new" "$target"; fi
+        if cmp -s "$new" "$target"; then rm "$new"; else sync -d "$new" && mv "$new" "$target"; fi
     else
         rm -f "$new"
         fail "could not write $target"

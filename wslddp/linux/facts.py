@@ -11,7 +11,8 @@ from typing import NamedTuple
 from wslddp.findings import Problem
 from wslddp.linux import OWN_INTERFACE, script
 from wslddp.network import Adapter, is_loopback
-from wslddp.transport import Result, Transport
+from wslddp.text import one_line
+from wslddp.transport import Result, Transport, decode
 from wslddp.transport.pc import Pc
 
 _USERS_FILES = ("settings", "pending_undo", "serve_unit", "serve_wanted")  # undo works without these
@@ -166,8 +167,12 @@ def parse(output: bytes) -> LinuxFacts:
 
 
 def unreachable(result: Result, pc: Pc) -> Problem:
-    """Say why a script did not run. wsl.exe translates its messages, but not its error codes."""
-    reason = result.complaint.rstrip(".")
+    """Say why a script did not run.
+
+    wsl.exe writes its error to standard output, and only warnings to standard error. It translates its messages, but
+    not its error codes.
+    """
+    reason = (one_line(decode(result.stdout)) or result.complaint).rstrip(".")
     if pc.remote and pc.windows:
         return Problem("remote-no-distro" if "DISTRO_NOT_FOUND" in reason else "remote-wsl-unavailable", reason=reason)
     return Problem("distro-unreachable", distro=pc.distro or "that is the default", reason=reason)

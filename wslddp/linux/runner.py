@@ -24,7 +24,7 @@ put() { # PATH CONTENT EXPECTED
     new=$target.wslddp-new
     rm -f "$new"
     if [ "$2" = - ]; then rm -f "$target"; return; fi
-    if { [ "$now" = - ] || cp -p "$target" "$new"; } && printf %s "$2" | base64 -d >"$new" && sync "$new"; then
+    if { [ "$now" = - ] || cp -p "$target" "$new"; } && printf %s "$2" | base64 -d >"$new" && sync -d "$new"; then
         mv "$new" "$target"
     else
         rm -f "$new"

@@ -2,13 +2,13 @@
 
 import os
 import re
-import shlex
+import socket
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import NoReturn
 
-from wslddp import __version__
+from wslddp import __version__, releases
 from wslddp.files import location
 from wslddp.files.project import owner
 from wslddp.findings import Problem
@@ -16,11 +16,10 @@ from wslddp.group.agent import Agent, AgentFailed, NoAgent
 from wslddp.group.agent_messages import Hello, Welcome
 from wslddp.group.members import Group, Member
 from wslddp.jobs.attempts import MAY_BE_OFF
-from wslddp.linux.facts import unreachable
+from wslddp.linux import login
 from wslddp.names import is_host_name
 from wslddp.settings import Remote
 from wslddp.tasks import in_background, result_within
-from wslddp.transport.pc import LOGIN_SHELL
 
 ANSWERS_WITHIN = 12  # seconds, for an agent that has answered before
 _TO_CLOSE = 5
@@ -46,17 +45,20 @@ def hello_for(project: str, pythons: Iterable[str] = (), conda_name: str = "") -
     return Hello(places, list(map(os.fsencode, pythons)), conda_name, owner.names_of(project))
 
 
+def _other_release(theirs: str) -> Problem:
+    """Tell the older of the two PCs to upgrade."""
+    code = "remote-is-newer" if releases.is_newer_than_ours(theirs) else "remote-too-old"
+    return Problem(code, theirs=theirs, ours=__version__, this_pc=socket.gethostname())
+
+
 def _say_why_no_agent(member: Member) -> NoReturn:
     """Raise the Problem of a PC whose wslddp has not answered: it is out of reach, not installed, or too old."""
-    result = member.pc.linux.script(f"{shlex.join([*LOGIN_SHELL, 'wslddp', '--version'])}; echo; echo asked")
-    output = result.stdout.decode(errors="replace")
-    if "asked" not in output:
-        raise unreachable(result, member.pc)
+    output = login.run(member.pc, ["wslddp", "--version"]).stdout.decode(errors="replace")
     if not (release := re.search(r"wslddp ([0-9]+\.[0-9]+\S*)", output)):
         raise Problem("remote-not-installed")
     if release[1] != __version__:
-        raise Problem("remote-too-old", theirs=release[1], ours=__version__)
-    raise Problem("no-answer", program=f"wslddp on {member.label}", reason="it ended at once")
+        raise _other_release(release[1])
+    raise Problem("no-answer", program=f"wslddp on {member.label}", reason="it has ended, or is stuck")
 
 
 class Connections:
@@ -85,14 +87,14 @@ class Connections:
 
     def _greet(self, group: Group, member: Member, hello: Hello) -> Welcome:
         group.connect(member)
+        agent = self.agent(member)
         try:
-            welcome = self.agent(member).ask(hello, Welcome)
+            if (version := agent.version()) != __version__:
+                agent.close()
+                raise _other_release(version)
+            return agent.ask(hello, Welcome)
         except (NoAgent, AgentFailed):
             _say_why_no_agent(member)
-        if welcome.version != __version__:
-            self.agent(member).close()
-            raise Problem("remote-too-old", theirs=welcome.version, ours=__version__)
-        return welcome
 
     def reach(self, group: Group, hello: Hello) -> dict[Member, Reached]:
         """Greet each remote PC, and label it with its own name."""

@@ -12,7 +12,8 @@ from dataclasses import dataclass
 from typing import IO
 
 from wslddp.findings import Problem
-from wslddp.text import one_line
+from wslddp.tasks import in_background, result_within
+from wslddp.text import byte_size, one_line
 
 log = logging.getLogger("wslddp")
 
@@ -23,12 +24,17 @@ WHILE_ATTENDED = 'while [ -n "$(timeout 60 head -c 1)" ]; do :; done'
 HEARTBEAT, HEARTBEAT_SECONDS = b"#", 5
 _PIPE_BYTES = 1 << 20
 CONNECT_SECONDS = 12
+LONGEST_ANSWER = 128_000_000  # bytes. A ledger of a million files fits.
 OnOutput = Callable[[bytes, int], None]  # some bytes, and 1 for standard output or 2 for standard error
 
 
 def decode(data: bytes) -> str:
     """Decode a program's message. wsl.exe writes its own as UTF-16, with no byte order mark."""
     return data.decode("utf-16-le" if b"\0" in data else "utf-8", "replace")
+
+
+def too_long(program: str) -> Problem:
+    return Problem("no-answer", program=program, reason=f"it has sent more than {byte_size(LONGEST_ANSWER)}")
 
 
 @dataclass(frozen=True)
@@ -42,6 +48,28 @@ class Result:
     @property
     def complaint(self) -> str:
         return one_line(decode(self.stderr) or decode(self.stdout)) or f"exit status {self.status}"
+
+
+def _communicate(process: subprocess.Popen[bytes], stdin: bytes) -> Result:
+    """Do what Popen.communicate does, but kill a process that has written more than LONGEST_ANSWER."""
+
+    def feed() -> None:
+        assert process.stdin
+        with suppress(OSError), process.stdin:
+            process.stdin.write(stdin)
+
+    def read(stream: IO[bytes] | None) -> bytes:
+        assert stream
+        with stream:
+            data = stream.read(LONGEST_ANSWER + 1)
+        if len(data) > LONGEST_ANSWER:
+            process.kill()
+        return data
+
+    in_background(feed)
+    errors = in_background(lambda: read(process.stderr))
+    output = read(process.stdout)
+    return Result(process.wait(), output, errors.result())
 
 
 class Channel(ABC):
@@ -125,11 +153,18 @@ class Spawning(Transport):
     ) -> Result:
         command = self.command(argv, root=root)
         log.info("running %s", one_line(shlex.join(command), 200))
+        pipe = subprocess.PIPE
+        process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, cwd=self.cwd)
         try:
-            done = subprocess.run(command, input=stdin, capture_output=True, cwd=self.cwd, timeout=timeout)
-        except subprocess.TimeoutExpired:
-            raise Problem("no-answer", program=command[0], reason=f"it did not end in {timeout} s") from None
-        return Result(done.returncode, done.stdout, done.stderr)
+            result = result_within(in_background(lambda: _communicate(process, stdin)), timeout)
+        finally:
+            with suppress(PermissionError):  # it runs as root
+                process.kill()
+        if result is None:
+            raise Problem("no-answer", program=command[0], reason=f"it did not end in {timeout} s")
+        if max(len(result.stdout), len(result.stderr)) > LONGEST_ANSWER:
+            raise too_long(command[0])
+        return result
 
     def open(self, argv: Sequence[str]) -> Channel:
         command = self.command(argv)

@@ -14,8 +14,6 @@ from wslddp.transport.local import Local, WindowsPrograms
 from wslddp.transport.wsl import Wsl
 
 POWERSHELL = "WindowsPowerShell/v1.0/powershell.exe"
-# It is what puts pipx's folder on PATH. The words after these travel as arguments, never as script.
-LOGIN_SHELL = ("bash", "-lc", 'exec "$@"', "bash")
 
 
 class RootThroughWsl(Local):

@@ -10,18 +10,22 @@ from functools import cached_property
 from wslddp.findings import Problem
 from wslddp.settings import Remote
 from wslddp.text import one_line
-from wslddp.transport import CONNECT_SECONDS, SHELL, Channel, OnOutput, Result, Spawning, Transport, decode
+from wslddp.transport import CONNECT_SECONDS, Channel, OnOutput, Result, Spawning, Transport, decode
 from wslddp.transport.cmd import command_line
 from wslddp.transport.passwords import Passwords
 
-# PCs are handled side by side, so ssh must never stop to ask.
 OPTIONS = (
-    "BatchMode=yes",
+    "BatchMode=yes",  # PCs are handled side by side, so ssh must never stop to ask
+    "LogLevel=ERROR",  # or its own warnings, and a server's banner, would pass for the command's error
+    "IPQoS=none",  # marked packets are reported to hang in mirrored mode
     "StrictHostKeyChecking=yes",
     "ServerAliveInterval=15",
     "RequestTTY=no",
 )
 _OWN_FAILURE = 255
+# With -k, sudo takes a line of its input for the password. If it finds another way to know the user, that line is left.
+_SUDO_WITH_PASSWORD = ("sudo", "-k", "-S", "-p", "")
+_PAST_THE_PASSWORD = ("sh", "-c", 'while IFS= read -r line && [ -n "$line" ]; do :; done; exec "$@"', "sh")
 
 
 def require_client() -> None:
@@ -122,14 +126,18 @@ class SshToLinux(Transport):
         self._sudo, self._password = ["sudo", "-n"], b""
 
     def require_root(self) -> None:
+        """Find a way to root. Each sudo has its own words for wanting a password, so we ask after any refusal."""
         if self.script("id -u").stdout.split()[-1:] == [b"0"]:
             self._sudo = []
-        elif (result := self.run(SHELL, root=True)).status and b"password is required" in result.stderr:
-            # With -k, sudo always reads the first line of its input as the password, so the shell never sees it.
-            self._sudo = ["sudo", "-k", "-S", "-p", ""]
-            self._password = f"{self._passwords.get(self._ssh.remote.account, 'sudo')}\n".encode()
-        if (result := self.run(SHELL, root=True)).status:
+            return
+        if not self.run(["true"], root=True).status:
+            return
+        if self.script("command -v sudo").status:
+            raise Problem("no-sudo", reason="sudo is not installed")
+        password = self._passwords.get(self._ssh.remote.account, "sudo")
+        if (result := self.run([*_SUDO_WITH_PASSWORD, "true"], f"{password}\n".encode())).status:
             raise Problem("no-sudo", reason=result.complaint.rstrip("."))
+        self._sudo, self._password = [*_SUDO_WITH_PASSWORD, *_PAST_THE_PASSWORD], f"{password}\n\n".encode()
 
     def run(
         self, argv: Sequence[str], stdin: bytes = b"", *, root: bool = False, timeout: float | None = 200

@@ -55,6 +55,11 @@ def sudo_password(pc):
     pc.distro.sudo_password = "correct horse"
 
 
+def sudo_rs(pc, language="en"):
+    """sudo is sudo-rs, as from Ubuntu 25.10, and speaks en or de."""
+    pc.distro.sudo = language
+
+
 def remote_delay(pc, seconds="1"):
     """Each remote command starts this much later."""
     pc.remote_delay = float(seconds)
