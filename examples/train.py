@@ -43,7 +43,7 @@ def load(snapshot: str, network: torch.nn.Module, device: torch.device) -> int:
     dist.broadcast(is_there, src=0)  # the ranks must agree, or some would start over
     if not is_there:
         return 0
-    saved = torch.load(snapshot, map_location=device)
+    saved = torch.load(snapshot, map_location=device, weights_only=True)
     network.load_state_dict(saved["weights"])
     say(f"resumed from {snapshot}, after epoch {saved['epoch']}")
     return int(saved["epoch"])

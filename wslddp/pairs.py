@@ -13,7 +13,8 @@ from msgspec.structs import replace
 
 from wslddp.findings import Problem
 from wslddp.names import short_name
-from wslddp.settings import PAIRED, Peer, Remote
+from wslddp.network import is_address
+from wslddp.settings import PAIRED, Remote
 from wslddp.state_folder import state_folder
 
 FORMAT = 1
@@ -40,8 +41,7 @@ class Pair(msgspec.Struct, frozen=True, kw_only=True):
 
     def is_called(self, text: str) -> bool:
         """Say whether a name or an address means this PC."""
-        pc = Peer.at(text)
-        return pc.address == self.address if pc.address else short_name(text) in map(short_name, self.names)
+        return text == self.address if is_address(text) else short_name(text) in map(short_name, self.names)
 
 
 class Pairs(msgspec.Struct, frozen=True):
@@ -63,8 +63,16 @@ class Pairs(msgspec.Struct, frozen=True):
     def with_borrower(self, new: Pair) -> "Pairs":
         return replace(self, borrowers=_with(self.borrowers, new))
 
+    def with_borrower_at(self, key: str, address: str) -> "Pairs":
+        moved = (replace(each, address=address) if each.key == key else each for each in self.borrowers)
+        return replace(self, borrowers=tuple(moved))
+
     def without(self, *gone: Pair) -> "Pairs":
-        lenders, borrowers = ([each for each in side if each not in gone] for side in (self.lenders, self.borrowers))
+        """Drop these pairings. Each is known by its secret, since an address may have changed meanwhile."""
+        secrets = {each.secret for each in gone}
+        lenders, borrowers = (
+            [each for each in side if each.secret not in secrets] for side in (self.lenders, self.borrowers)
+        )
         return replace(self, lenders=tuple(lenders), borrowers=tuple(borrowers))
 
     def beside(self, remotes: Sequence[Remote]) -> tuple[Remote, ...]:
@@ -73,9 +81,14 @@ class Pairs(msgspec.Struct, frozen=True):
         return (*others, *(Remote(PAIRED, "", each.name) for each in self.lenders))
 
 
+def namesakes(pcs: Sequence[Pair], names: Sequence[str], key: str) -> list[Pair]:
+    """List those that a PC would replace: they have one of its names, and another key."""
+    return [each for each in pcs if each.key != key and any(map(each.is_called, names))]
+
+
 def _with(pcs: Sequence[Pair], new: Pair) -> tuple[Pair, ...]:
     """Add a PC, in place of one with the same name or key."""
-    others = (each for each in pcs if each.key != new.key and not each.is_called(new.name))
+    others = (each for each in pcs if each.key != new.key and each not in namesakes(pcs, new.names, new.key))
     return tuple(sorted((*others, new), key=lambda each: each.name))
 
 

@@ -4,7 +4,7 @@ import os
 import uuid
 from contextlib import nullcontext
 
-from tests.lab import logon
+from tests.lab import logon, sign_in
 from tests.lab.caller import Refused
 from tests.lab.docker import docker
 from tests.lab.netsh import netsh
@@ -121,7 +121,17 @@ def wsl(caller, arguments):
         if starts_the_vm:
             say(0, *(f"wsl: {warning}" for warning in pc.vm.warnings), fd=2)
         env = distro.environment(account, crossing, login=False) | variables
-        return caller.run(distro.place.views[account], words, env, is_windows_program=True)
+        place = distro.place
+        status = caller.run(place.views[account], words, env, is_windows_program=True)
+        with pc.lock:
+            return status if distro.place is place else 1  # the distro has been killed
+
+
+def explorer(caller, arguments):
+    """Has the desktop open a batch file, as the user and apart from the caller. Its status is always 1."""
+    [path] = arguments
+    sign_in.run_batch_file(caller.pc.windows, caller.pc.windows.path(path))
+    return 1
 
 
 def whoami(caller, arguments):
@@ -228,6 +238,7 @@ PROGRAMS = {
     "wsl.exe": system32_wsl,
     "installed wsl.exe": wsl,
     "logon.exe": ssh_logon,
+    "explorer.exe": explorer,
     "netsh.exe": netsh,
     "whoami.exe": whoami,
     "powercfg.exe": powercfg,

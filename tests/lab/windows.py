@@ -69,6 +69,7 @@ class Windows:
         (self.drive / "Program Files").mkdir()
         for program in PROGRAMS:
             write_stand_in(self.drive / "Windows/System32" / program)
+        write_stand_in(self.drive / "Windows/explorer.exe")
         write_stand_in(self.drive / "Windows/System32/OpenSSH/logon.exe")
         write_stand_in(self.drive / "Program Files/WSL/wsl.exe", "installed wsl.exe")
         self.add_account(self.user)

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import signal
 import subprocess
 import sys
 import time
@@ -152,6 +153,13 @@ def lend(lab, name, options=""):
         lab.ok(name, "wsl.exe --shutdown", on="windows")
         serving = lab.start(name, command)
     return serving, serving.wait_for(waits, 120)[1]
+
+
+def withdraw(serving):
+    serving.process.send_signal(signal.SIGINT)
+    done = serving.wait(60)
+    assert done.status == 130 and "This PC is withdrawn" in done.stdout, done
+    return done
 
 
 def pair_up(lab, borrower, lender, options=""):

@@ -20,17 +20,11 @@ from tests.system.steps import (
     processes,
     ranks,
     typed_in,
+    withdraw,
 )
 
 KEYS = "~/.local/state/wslddp/keys"
 STATUS = "wslddp status --json"
-
-
-def withdraw(serving):
-    serving.process.send_signal(signal.SIGINT)
-    done = serving.wait(60)
-    assert done.status == 130 and "This PC is withdrawn" in done.stdout, done
-    return done
 
 
 def other_than(code):

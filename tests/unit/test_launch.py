@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from wslddp.host import interfaces
-from wslddp.launch import formats
+from wslddp.launch import formats, variables
 from wslddp.launch.command import Command, separate
 from wslddp.launch.placement import Placement
 from wslddp.launch.recipes import RECIPES
@@ -112,3 +112,9 @@ def test_other_shells_read_what_env_prints(shell, style, tmp_path):
     done = subprocess.run([shell, "-c", f"{script}\nprintenv VALUE"], capture_output=True, check=True, cwd=tmp_path)
     assert done.stdout == b"=a'b\\ $c\n"
     assert (tmp_path / "wslddp.hostfile").read_text() == "192.168.1.10 slots=2\n192.168.1.11 slots=2\n"
+
+
+def test_only_our_own_values_of_env_leave_a_command_line():
+    typed = ["run", "--env", "A=1", "--env=B=A=1", "--env", "C", "train.py", "A=1", "--env", "A=1"]
+    hidden = ["run", "--env", "A", "--env=B", "--env", "C", "train.py", "A=1", "--env", "A=1"]
+    assert variables.without_values(typed, ["A=1", "B=A=1", "C"]) == hidden

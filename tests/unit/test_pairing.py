@@ -2,16 +2,17 @@
 
 import json
 import stat
+from types import SimpleNamespace
 
 import pytest
 from msgspec.structs import replace
 
-from wslddp import pairs
+from wslddp import __version__, pairs
 from wslddp.findings import Problem
-from wslddp.lending import code, key
+from wslddp.lending import code, exchange, key
 from wslddp.lending.exchange import BorrowersSide, Identity, LendersSide
 from wslddp.pairs import Pair, Pairs
-from wslddp.peers.messages import PROTOCOL, Greeting, Invalid
+from wslddp.peers.messages import PROTOCOL, Greeting, Incompatible, Invalid
 from wslddp.peers.proofs import Proofs, proof
 from wslddp.settings import parse_remotes
 
@@ -86,6 +87,27 @@ def test_a_malformed_answer_is_only_a_wrong_one(changed):
         lender.finish(json.dumps(answer | changed))
 
 
+def test_messages_say_their_release_and_those_of_0_4_are_still_read():
+    lender = LendersSide(LINK, "123456")
+    opening = json.loads(lender.opening)
+    assert (opening.pop("protocol"), opening.pop("version")) == (1, __version__)
+    answer = json.loads(BorrowersSide(TOWER, "123456", json.dumps(opening), LINK.key).answer)
+    assert (answer.pop("protocol"), answer.pop("version")) == (1, __version__)
+    assert lender.finish(json.dumps(answer))[0].name == "TOWER"
+    with pytest.raises(Incompatible) as raised:
+        BorrowersSide(TOWER, "123456", '{"protocol": 2, "version": "9.0.0", "share": []}', LINK.key)
+    assert raised.value.release.version == "9.0.0"
+
+
+@pytest.mark.parametrize(("took", "sleeps"), [(0.01, 0.49), (0.3, 0.2), (0.6, 0.4)])
+def test_how_long_spake2_takes_is_hidden(monkeypatch, took, sleeps):
+    slept = []
+    monkeypatch.setattr(exchange, "time", SimpleNamespace(monotonic=iter([7, 7 + took]).__next__, sleep=slept.append))
+    with pytest.raises(Invalid), exchange.taking_a_fixed_time():
+        raise Invalid
+    assert slept == [pytest.approx(sleeps)]
+
+
 def paired(identity, secret=b"shared", address=""):
     return Pair(names=identity.names, key=identity.key, secret=secret, address=address)
 
@@ -109,6 +131,20 @@ def test_keys_are_for_their_owner_alone(keys):
 def test_pairing_again_replaces_the_old_key():
     again = replace(paired(MIDDLE), names=("link",))
     assert Pairs().with_borrower(paired(LINK)).with_borrower(again).borrowers == (again,)
+    assert pairs.namesakes([paired(LINK), paired(TOWER)], again.names, again.key) == [paired(LINK)]
+    assert pairs.namesakes([paired(LINK)], LINK.names, LINK.key) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "is_meant"), [("192", True), ("192.168.1.11", True), ("192.168.1.12", False), ("19", False), ("", False)]
+)
+def test_a_numeric_name_is_no_address(text, is_meant):
+    assert replace(paired(LINK, address="192.168.1.11"), names=("192",)).is_called(text) == is_meant
+
+
+def test_a_pc_that_has_moved_can_still_be_forgotten():
+    known = Pairs().with_borrower(paired(LINK)).with_borrower(paired(TOWER, b"other"))
+    assert known.with_borrower_at(LINK.key, "10.0.0.7").without(paired(LINK)).borrowers == (paired(TOWER, b"other"),)
 
 
 def test_a_paired_pc_takes_the_place_of_its_remote():
@@ -171,3 +207,10 @@ def test_only_a_paired_pcs_name_needs_a_proof():
     proofs = Proofs([paired(LINK), paired(MIDDLE)])
     assert proofs.suffices(None, "BOX") and proofs.suffices(paired(LINK), "link")
     assert not proofs.suffices(None, "BOX", "link.lan") and not proofs.suffices(paired(MIDDLE), "LINK", "MIDDLE")
+
+
+def test_a_paired_pcs_address_needs_a_proof_too():
+    proofs = Proofs([paired(LINK, address="192.168.1.11")])
+    assert not proofs.suffices(None, "BOX", address="192.168.1.11")
+    assert proofs.suffices(paired(LINK), "LINK", address="192.168.1.11")
+    assert proofs.suffices(None, "BOX", address="192.168.1.12")

@@ -79,6 +79,7 @@ def bench(
         handover.to_distro(
             distro, variables.without_values(sys.argv[1:], env or ()), variables.packed(chosen.variables)
         )
+        variables.leave_the_process_list(env or (), chosen.variables)
         from wslddp.cli import launching
 
         command.digest()

@@ -12,20 +12,23 @@ from wslddp import interrupts, pairs, tasks, terminal
 from wslddp.cli import own_setup
 from wslddp.cli.group_screen import working_on
 from wslddp.cli.screen import Screen
-from wslddp.findings import Finding, Problem
+from wslddp.files import location
+from wslddp.findings import Finding, Problem, finding
 from wslddp.group import reconcile
 from wslddp.group.members import Member
-from wslddp.lending import code
+from wslddp.lending import code, post, request_log
 from wslddp.lending.code import Offer
-from wslddp.lending.service import Service
+from wslddp.lending.post import Post
+from wslddp.lending.service import Service, Why
 from wslddp.ports import SERVE_PORT
 from wslddp.settings import Wishes
 from wslddp.setup import logon
 from wslddp.setup.state import State, observe_linux
 from wslddp.text import listed
 from wslddp.transport.pc import Pc, this_pc
+from wslddp.windows import elevation
 
-_LAST_WORDS = {"undone": "`wslddp undo` has removed the keys.", "replaced": "Another `wslddp serve` takes over."}
+_STANDING_BY = "A `wslddp serve` that was typed lends this PC. This one takes over if that is cut off."
 
 
 class _OwnersScreen:
@@ -41,6 +44,8 @@ class _OwnersScreen:
         screen.say(lead=f"{state.name} is lent until you press Ctrl-C.", style="bold")
         screen.say(f"A paired PC can run anything here as {getpass.getuser()}, and reach all your files{as_far_as}.")
         screen.say("Pairing is one-way. But during a job, torch's own ports let either PC run code on the other.")
+        log = location.from_home(str(request_log.path()))
+        screen.say(f"Its jobs are shown here. Each of its requests is logged in {log}.")
         if not state.linux.wsl:
             screen.say(f"On Linux nothing is filtered: only your own firewall decides who reaches port {SERVE_PORT}.")
 
@@ -70,25 +75,48 @@ class _OwnersScreen:
         return os.read(0, 100).strip().lower() in (b"y", b"yes")
 
 
-def _lend(screen: Screen, service: Service, findings: Sequence[Finding]) -> NoReturn:
-    why = tasks.run(service.run())
+def _finish(screen: Screen, why: Why, findings: Sequence[Finding]) -> NoReturn:
     screen.say()
     if isinstance(why, str):
-        screen.say(_LAST_WORDS[why])
+        screen.say("`wslddp undo` has removed the keys.")
         screen.finish(findings, 0)
     screen.say("This PC is withdrawn. `wslddp serve` lends it again, and `wslddp undo` closes its port.")
     screen.finish(findings, interrupts.exit_status(why))
 
 
+def _warn_if_elevated(screen: Screen, pc: Pc) -> list[Finding]:
+    found = [finding("serve-elevated", screen.pc)] if pc.windows and elevation.is_elevated(pc.windows) else []
+    screen.findings(found)
+    return found
+
+
+def _end_on_purpose(screen: Screen, reason: str) -> NoReturn:
+    screen.say(reason)
+    screen.finish([], 0)
+
+
 def serve_from_logon(screen: Screen) -> NoReturn:
-    """Serve the PCs that are paired. No one may be watching, so nothing is asked and no code is offered."""
-    if not pairs.load().borrowers:
-        screen.say("No PC is paired with this one. `wslddp serve` shows a code.")
-        screen.finish([])
+    """Serve the PCs that are paired, whenever no serve that is typed does.
+
+    No one may be watching, so nothing is asked and no code is offered. Windows or systemd starts it again unless its
+    status is one of logon.ON_PURPOSE.
+    """
     pc = this_pc()
-    state = observe_linux(pc)
-    owner = _OwnersScreen(screen, state, "")
-    _lend(screen, Service(pc, state.host_names, owner, from_logon=True, offers_code=False), [])
+    if not observe_linux(pc).settings.serve_at_logon:
+        _end_on_purpose(screen, "This PC is no longer to be lent at logon.")
+    if not post.become_the_serve_from_logon():
+        _end_on_purpose(screen, "Another `wslddp serve` has started at logon.")
+    own_post, warnings = Post(), _warn_if_elevated(screen, pc)
+    while True:
+        if not own_post.wait_for_turn(on_waiting=lambda: screen.say(_STANDING_BY)):
+            _end_on_purpose(screen, "This PC is withdrawn.")
+        state = observe_linux(pc)
+        if not (state.settings.serve_at_logon and pairs.load().borrowers):
+            _end_on_purpose(screen, "No PC is to be served from logon. `wslddp serve` shows a code.")
+        service = Service(pc, state.host_names, _OwnersScreen(screen, state, ""), own_post, offers_code=False)
+        if (why := tasks.run(service.run())) != "replaced":
+            _finish(screen, why, warnings)
+        own_post.make_way()
 
 
 def _refreshed(screen: Screen, pc: Pc) -> Member:
@@ -105,11 +133,19 @@ def serve(screen: Screen, wishes: Wishes, *, yes: bool, new_code: bool) -> NoRet
         raise Problem("open-needs-peers", variant="serve", port=SERVE_PORT)
     if wishes.serve_at_logon:
         logon.require_wslddp(pc, state)
+    if (warnings := _warn_if_elevated(screen, pc)) and not (yes or screen.confirm("Lend it all the same?")):
+        raise Problem("not-confirmed", variant="serve")
     is_set_up_so = state.journal and state.journal.target.settings == wishes.over(state.settings)
     seat = _refreshed(screen, pc) if is_set_up_so else None
     if seat is None or seat.plan.changes or any(item.code == "peer-moved" for item in seat.findings):
         seat = own_setup.set_up(screen, pc, wishes, yes=yes, then="wslddp serve")
     screen.findings(item for item in seat.findings if item not in screen.shown)
     owner = _OwnersScreen(screen, seat.state, seat.plan.lan.address if seat.plan.lan else "ADDRESS")
-    service = Service(pc, seat.state.host_names, owner, from_logon=False, offers_code=new_code or not has_borrowers)
-    _lend(screen, service, seat.findings)
+    own_post = Post()
+    own_post.take()
+    if seat.state.settings.serve_at_logon and not post.has_a_serve_from_logon():
+        logon.start_now(pc, seat.state)
+    service = Service(pc, seat.state.host_names, owner, own_post, offers_code=new_code or not has_borrowers)
+    why = tasks.run(service.run())
+    own_post.note_withdrawal()
+    _finish(screen, why, [*warnings, *seat.findings])

@@ -1,5 +1,6 @@
 """wslddp pair"""
 
+import re
 from typing import Annotated
 
 import typer
@@ -23,7 +24,7 @@ def pair(
     from wslddp.cli import handover
     from wslddp.cli.screen import reporting, usage
     from wslddp.lending.code import parse
-    from wslddp.settings import parse_peer
+    from wslddp.settings import Peer, parse_peer
 
     with reporting("pair", json) as screen:
         with usage():
@@ -31,12 +32,16 @@ def pair(
                 raise ValueError("name the PC, as in `wslddp pair --forget LINK`." if forget else "name the PC.")
             if forget and code is not None:
                 raise ValueError("--forget takes no --code.")
-            other, digits = None if pc is None else parse_peer(pc), "" if code is None else parse(code)
+            digits = "" if code is None else parse(code)
+            if forget and pc and re.fullmatch(r"[0-9.]+", pc.strip()):  # a PC may have paired under such a name
+                other: Peer | None = Peer(pc.strip())
+            else:
+                other = None if pc is None else parse_peer(pc)
         handover.to_distro(distro)
         from wslddp.cli import pairing
 
         if other is None:
             pairing.show(screen)
         if forget:
-            pairing.forget(screen, other)
+            pairing.forget(screen, other.label)
         pairing.pair(screen, other, digits, yes=yes)

@@ -57,6 +57,14 @@ KINDS = {
         "{pc} runs wslddp {theirs}, which cannot talk to {ours}.",
         "On {older}, in a copy of the newer source, run `pipx install --force .`.",
         layer="peers",
+        variants={
+            "pair": Variant(
+                "the two are to be paired",
+                "On {older}, in a copy of the newer source, run `pipx install --force .`. Then start `wslddp serve` "
+                "on {host} again.",
+                "{host} runs wslddp {theirs}, which cannot pair with {ours}.",
+            )
+        },
     ),
     "peer-unproven": Kind(
         "error",

@@ -79,6 +79,27 @@ KINDS = {
         "At logon, wslddp would not be found: it is not on the PATH of the default user's login shell.",
         "As that user, in a copy of wslddp's source, run `pipx install .` and `pipx ensurepath`.",
     ),
+    "serve-elevated": Kind(
+        "warning",
+        "This terminal has an administrator's rights on Windows, so a paired PC would have them too.",
+        "Close it and every other administrator's terminal on this distro, and run `wslddp serve` in an ordinary one.",
+    ),
+    "serve-outdated": Kind(
+        "warning",
+        "`wslddp serve` on {pc} is still wslddp {running}, although {installed} is installed there.",
+        "On {pc}, end it with Ctrl-C when no job runs, and run `wslddp serve`.",
+    ),
+    "releases-differ": Kind(
+        "warning",
+        "{pc} serves with wslddp {theirs}, and this PC has {ours}. A job needs the same on both.",
+        "On {older}, in a copy of the newer source, run `pipx install --force .`. Then start `wslddp serve` on {pc} "
+        "again.",
+    ),
+    "pairing-replaced": Kind(
+        "warning",
+        "A PC named {host} is paired already, last at {address}. This one has another key, and takes its place.",
+        "That is right if `wslddp undo` has run there. If they are two PCs, give one of them another name.",
+    ),
     "lender-stays": Kind(
         "info",
         "This PC can no longer use {pcs}.",

@@ -146,7 +146,11 @@ KINDS = {
         "error",
         "The plan was not confirmed, so it was not carried out.",
         "Answer y, or add --yes.",
-        variants={"bench": Variant("bench has asked", summary="That was not confirmed, so the script has not run.")},
+        variants={
+            "bench": Variant("bench has asked", summary="That was not confirmed, so the script has not run."),
+            "serve": Variant("serve has asked", summary="That was not confirmed, so this PC is not lent."),
+            "pair": Variant("pair has asked", summary="That was not confirmed, so the pairings are as they were."),
+        },
     ),
     "uac-declined": Kind(
         "error",

@@ -58,10 +58,8 @@ class Connector:
                     self._answers |= linux_facts.resolve(self._seat.linux, names)
         return self._seat_state.knowing(self._answers).addresses_of(host)
 
-    def _own_address(self, towards: str) -> str:
-        """Give this PC's address on another one's network. Behind NAT, only Windows knows of a new lease."""
-        near = (adapter.address for adapter in self._windows_adapters if adapter.on_link(towards))
-        return next(near, "") or lenders.own_address(self._seat_state, towards)
+    def _own_adapters(self) -> list[Adapter]:
+        return self._windows_adapters or self._seat_state.adapters
 
     def _look_up(self, host: str) -> tuple[str, bool]:
         """Find a host's address, and say whether this system's own resolver can be relied on to give it.
@@ -93,7 +91,7 @@ class Connector:
     def connect(self, remote: Remote, distro: str) -> tuple[Pc, str]:
         """Reach a PC, and give it with its address. That is empty if it is not the PC's own, as through a tunnel."""
         if remote.scheme == PAIRED:
-            search = lenders.Search(remote.host, self._seat_state, self._ask_the_network, self._own_address)
+            search = lenders.Search(remote.host, self._seat_state, self._ask_the_network, self._own_adapters)
             return search.connect(self._seconds)
         windows: Transport
         has_worked = self._has_worked_before(remote)

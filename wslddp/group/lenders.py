@@ -5,22 +5,41 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import dataclass
 from ipaddress import IPv4Network
 
 from msgspec.structs import replace
 
 from wslddp import pairs
 from wslddp.findings import Problem
+from wslddp.network import Adapter
 from wslddp.pairs import Pair
 from wslddp.ports import SERVE_PORT
 from wslddp.settings import Peer
+from wslddp.setup.journal import Network
 from wslddp.setup.state import State
-from wslddp.transport.paired import WITH_WINDOWS, Lender, OnLender
+from wslddp.transport.paired import Lender, OnLender
 from wslddp.transport.pc import Pc
 
 _TO_ANSWER = 5  # seconds
-_BETWEEN_SEARCHES = 20  # seconds, while a job waits for a PC
-_next_search: dict[str, float] = {}  # the earliest time, by the PC's name
+_FIRST_PAUSE, _LONGEST_PAUSE = 20, 900  # seconds between searches, while a job waits for a PC
+
+
+@dataclass
+class Pauses:
+    """When the neighbours of one PC may be tried again. Each search doubles the pause before the next."""
+
+    next_search: float = 0
+    seconds: float = _FIRST_PAUSE
+
+    def allow_a_search(self, now: float) -> bool:
+        if now < self.next_search:
+            return False
+        self.next_search, self.seconds = now + self.seconds, min(2 * self.seconds, _LONGEST_PAUSE)
+        return True
+
+
+_pauses: dict[str, Pauses] = {}  # by the name of a PC that has not been found again
 
 
 def own_address(seat: State, towards: str) -> str:
@@ -35,13 +54,14 @@ def _listens(address: str) -> bool:
     return False
 
 
-def _neighbours_that_serve(pair: Pair, own: str) -> list[str]:
-    """Try serve's port on the 254 addresses around a PC's last one, if our `own` is among those too."""
-    nearby, now = IPv4Network(f"{pair.address}/24", strict=False), time.monotonic()
-    addresses = list(map(str, nearby.hosts()))
-    if own not in addresses or now < _next_search.get(pair.name, now):
-        return []
-    _next_search[pair.name] = now + _BETWEEN_SEARCHES
+def neighbours(address: str, network: Network, adapters: Sequence[Adapter]) -> list[str]:
+    """List the 254 addresses around one, as far as they are on the network that was set up, and we are on it now."""
+    at_home = [adapter for adapter in adapters if network.holds(adapter)]
+    nearby = map(str, IPv4Network(f"{address}/24", strict=False).hosts())
+    return [each for each in nearby if any(adapter.on_link(each) for adapter in at_home)]
+
+
+def _those_that_serve(addresses: Sequence[str]) -> list[str]:
     with ThreadPoolExecutor(128) as pool:
         return [address for address, listens in zip(addresses, pool.map(_listens, addresses), strict=True) if listens]
 
@@ -50,24 +70,37 @@ class Search:
     """The search for one lender."""
 
     def __init__(
-        self, name: str, seat: State, look_up: Callable[[str], Sequence[str]], own_towards: Callable[[str], str]
+        self,
+        name: str,
+        seat: State,
+        look_up: Callable[[str], Sequence[str]],
+        adapters: Callable[[], Sequence[Adapter]],
     ) -> None:
         """Raises Problem for a PC that is not paired.
 
-        `look_up` asks the network for a name's addresses. `own_towards` gives our address on an address's network.
+        `look_up` asks the network for a name's addresses. `adapters` gives ours; Windows' once it has been asked.
         """
         if (pair := pairs.load().lender(name)) is None:
             raise Problem("not-paired", host=name)
-        self._pair, self._seat, self._look_up, self._own_towards = pair, seat, look_up, own_towards
+        self._pair, self._seat, self._look_up, self._adapters = pair, seat, look_up, adapters
+
+    def _own_towards(self, address: str) -> str:
+        """Give this PC's address on another one's network. Behind NAT, only Windows knows of a new lease."""
+        near = (adapter.address for adapter in self._adapters() if adapter.on_link(address))
+        return next(near, "") or own_address(self._seat, address)
 
     def _addresses(self) -> Iterator[str]:
         """List where the PC may be. Each way of finding out is slower than the one before."""
         yield self._pair.address
         yield from self._look_up(self._pair.names[-1])
-        if not self._pair.answers_to_its_name:
-            yield from _neighbours_that_serve(self._pair, self._own_towards(self._pair.address))
+        if self._pair.answers_to_its_name or not (journal := self._seat.journal):
+            return
+        nearby = neighbours(self._pair.address, journal.target.network, self._adapters())
+        if nearby and _pauses.setdefault(self._pair.name, Pauses()).allow_a_search(time.monotonic()):
+            yield from _those_that_serve(nearby)
 
     def _note(self, address: str) -> None:
+        _pauses.pop(self._pair.name, None)
         found = replace(self._pair, address=address, own_address=self._own_towards(address) or self._pair.own_address)
         if found != self._pair:
             with suppress(OSError):
@@ -90,15 +123,15 @@ class Search:
                 continue
             lender = Lender(self._pair.name, address, min(seconds, _TO_ANSWER))
             try:
-                has_windows = lender.run(["hello"]).stdout == WITH_WINDOWS
+                hello = lender.greet(self._own_towards(address))
             except Problem as problem:
                 if problem.finding.code == "not-paired":
                     raise
                 failures[address] = problem
             else:
                 self._note(address)
-                windows = OnLender(lender, "windows") if has_windows else None
-                return Pc(OnLender(lender, "linux"), windows, remote=True), address
+                windows = OnLender(lender, "windows") if hello.has_windows else None
+                return Pc(OnLender(lender, "linux"), windows, remote=True, serve_version=hello.version), address
         raise self._why_not(failures[self._pair.address])
 
 

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from wslddp.files.saves.agreed import Agreed
 from wslddp.findings import Problem
-from wslddp.jobs import folder
+from wslddp.jobs import credentials, folder
 from wslddp.jobs.folder import Job, Record
 from wslddp.jobs.log import LogReader, LogWriter, Position
 from wslddp.state_folder import borrower
@@ -87,6 +87,7 @@ def start(request: Start) -> Follow:
     following = Follow(os.fsencode(part.path), log.position())
     # -m would look for wslddp in the project's folder first, so the part goes there by itself.
     command = [sys.executable, "-m", "wslddp", "run", f"--part={part.path}"]
+    inherited = credentials.left_out_of(os.environ) if record.borrower else os.environ  # the profile has run by now
     try:
         subprocess.Popen(
             [*command, b"--in=" + request.directory, *request.arguments],
@@ -94,7 +95,7 @@ def start(request: Start) -> Follow:
             stdout=log.descriptor,
             stderr=log.descriptor,
             cwd="/",
-            env={**os.environ, **request.variables},
+            env={**inherited, **request.variables},
             pass_fds=[lock],
             start_new_session=True,
         )

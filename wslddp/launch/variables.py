@@ -3,7 +3,10 @@
 import json
 import os
 import re
-from collections.abc import Iterable, Mapping
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+
+from wslddp.transport import passwords
 
 CARRIER = "WSLDDP_JOB_ENV"
 
@@ -27,7 +30,16 @@ def parse(texts: Iterable[str]) -> dict[str, str]:
 
 
 def without_values(arguments: Iterable[str], texts: Iterable[str]) -> list[str]:
-    """Give a command line with only the names of these values of --env."""
-    names = {text: text.partition("=")[0] for text in texts}
-    names |= {f"--env={text}": f"--env={name}" for text, name in names.items()}
-    return [names.get(word, word) for word in arguments]
+    """Give a command line with only the names of these values of --env. The script's own words stay as they are."""
+    words, left = list(arguments), list(texts)
+    for index, word in enumerate(words):
+        if left and (word == f"--env={left[0]}" or (word == left[0] and words[index - 1] == "--env")):
+            words[index] = word.removesuffix(left[0]) + left.pop(0).partition("=")[0]
+    return words
+
+
+def leave_the_process_list(texts: Sequence[str], variables: Mapping[str, str]) -> None:
+    """Start this command anew with only the names of --env, if it has any value. Every user can read a command line."""
+    if any("=" in text for text in texts):
+        command = [sys.executable, *without_values(sys.orig_argv[1:], texts)]
+        os.execve(sys.executable, command, os.environ | passwords.for_handover() | packed(variables))

@@ -1,24 +1,27 @@
 """serve's port, and who gets through it. What a caller can make us do before it has shown a paired key is bounded."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from typing import Any, Protocol
+import socket
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from typing import Protocol
 
 import asyncssh
-from asyncssh.auth import KbdIntChallenge, KbdIntResponse
 
 from wslddp import pairs
 from wslddp.findings import Problem
-from wslddp.lending import exchange, key
+from wslddp.lending import code, exchange, key
 from wslddp.lending.code import Offer
 from wslddp.lending.exchange import Identity, LendersSide
 from wslddp.pairs import Pair
 from wslddp.peers.messages import Invalid
-from wslddp.ports import SERVE_PORT
+from wslddp.tasks import Tasks
 
 MOST_STRANGERS = 128  # connections. asyncssh's own limit would turn the newest away, and so let idle ones shut us.
 STRANGERS_BYTES, STRANGERS_SECONDS = 16 * 1024, 15
 WINDOW, _PACKET = 1 << 20, 128 << 10  # bytes
+CarryOut = Callable[[Pair, "asyncssh.SSHServerProcess[bytes]"], Awaitable[None]]
+_Challenge = bool | tuple[str, str, str, Sequence[tuple[str, bool]]]
 
 
 class Host(Protocol):
@@ -30,40 +33,29 @@ class Host(Protocol):
     def on_paired(self, borrower: Pair) -> None: ...
 
 
-class _Connection(asyncssh.SSHServerConnection):
-    """A connection that ends when a stranger has sent too much."""
+class _MeteredSocket(socket.socket):
+    """A socket whose input ends when a stranger has sent too much. asyncssh has no such limit."""
 
     bytes_left: float = STRANGERS_BYTES
 
-    def data_received(self, data: bytes, datatype: int | None = None) -> None:
+    def recv(self, size: int, flags: int = 0, /) -> bytes:
+        data = super().recv(size, flags)
         self.bytes_left -= len(data)
-        if self.bytes_left < 0:
-            self.abort()
-        else:
-            super().data_received(data, datatype)
+        return data if self.bytes_left >= 0 else b""
 
 
 class _Caller(asyncssh.SSHServer):
     """Authenticates one connection. Pairing is a keyboard-interactive dialogue of SSH, which lets no one in."""
 
-    def __init__(self, door: "Door") -> None:
-        self._door, self._has_tried = door, False
+    def __init__(self, door: "Door", line: _MeteredSocket) -> None:
+        self._door, self._line, self._has_tried = door, line, False
         self._try: LendersSide | None = None
         self._borrower: Pair | None = None
 
-    def connection_made(self, conn: Any) -> None:
-        self._connection: _Connection = conn
-        strangers = self._door.strangers
-        strangers.append(conn)
-        if len(strangers) > MOST_STRANGERS:
-            strangers.pop(0).abort()
-
-    def _stop_being_a_stranger(self) -> None:
-        if self._connection in self._door.strangers:
-            self._door.strangers.remove(self._connection)
+    def connection_made(self, conn: asyncssh.SSHServerConnection) -> None:
+        self._connection = conn
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._stop_being_a_stranger()
         self._door.admitted.pop(self._connection, None)
 
     def public_key_auth_supported(self) -> bool:
@@ -79,26 +71,26 @@ class _Caller(asyncssh.SSHServer):
 
     def auth_completed(self) -> None:
         assert self._borrower
-        self._stop_being_a_stranger()
-        self._connection.bytes_left = float("inf")
+        self._line.bytes_left = float("inf")
+        self._door.strangers.pop(self._line, None)
         self._door.admitted[self._connection] = self._borrower
 
     def kbdint_auth_supported(self) -> bool:
         return True
 
-    def get_kbdint_challenge(self, username: str, lang: str, submethods: str) -> KbdIntChallenge:
-        offer = self._door.host.offer
-        if username != exchange.USER or self._has_tried or not (offer and offer.is_open):
+    def get_kbdint_challenge(self, username: str, lang: str, submethods: str) -> _Challenge:
+        if username != exchange.USER or self._has_tried or not (this_try := self._door.next_try):
             return False
-        self._has_tried, self._try = True, LendersSide(self._door.identity, offer.digits)
-        return "", "", "", [(self._try.opening, False)]
+        self._has_tried, self._try = True, this_try
+        return "", "", "", [(this_try.opening, False)]
 
-    def validate_kbdint_response(self, username: str, responses: KbdIntResponse) -> KbdIntChallenge:
+    def validate_kbdint_response(self, username: str, responses: Sequence[str]) -> _Challenge:
         host, this_try, self._try = self._door.host, self._try, None
-        if not (this_try and host.offer and host.offer.is_open):
+        if not (this_try and host.offer and this_try is self._door.next_try):
             return False
         try:
-            borrower, confirmation = this_try.finish("".join(responses))
+            with exchange.taking_a_fixed_time():
+                borrower, confirmation = this_try.finish("".join(responses))
         except Invalid:
             host.offer.tries_left -= 1
             host.on_wrong_code()
@@ -112,16 +104,22 @@ class Door:
     """Listens, and hands each request of a borrower on."""
 
     def __init__(self, own_key: asyncssh.SSHKey, names: tuple[str, ...], host: Host) -> None:
-        self._key, self.identity, self.host = own_key, Identity(names, key.public(own_key)), host
-        self.strangers: list[_Connection] = []  # the oldest first
-        self.admitted: dict[_Connection, Pair] = {}
-        self._server: asyncio.Server | None = None
+        self._key, self.host = own_key, host
+        # All openings are computed now, so no caller can time that, or have it done again without using up a try.
+        identity, offer = Identity(names, key.public(own_key)), host.offer
+        self._tries = [LendersSide(identity, offer.digits) for _ in range(code.TRIES)] if offer else []
+        self.strangers: dict[_MeteredSocket, None] = {}  # the oldest first
+        self.admitted: dict[asyncssh.SSHServerConnection, Pair] = {}
+        self._tasks = Tasks()
 
-    async def open(self, carry_out: Callable[[Pair, "asyncssh.SSHServerProcess[bytes]"], Awaitable[None]]) -> None:
-        """Start to listen. Raises OSError if the port is taken."""
-        loop = asyncio.get_running_loop()
-        options = asyncssh.SSHServerConnectionOptions(
-            server_factory=lambda: _Caller(self),
+    @property
+    def next_try(self) -> LendersSide | None:
+        """The try whose opening every caller gets, until one has answered it. None if no code is on offer."""
+        offer = self.host.offer
+        return self._tries[offer.tries_left - 1] if offer and offer.is_open else None
+
+    def _options(self, carry_out: CarryOut) -> asyncssh.SSHServerConnectionOptions:
+        return asyncssh.SSHServerConnectionOptions(
             process_factory=lambda process: carry_out(self.admitted[process.get_extra_info("connection")], process),
             server_host_keys=[self._key],
             config=None,
@@ -136,10 +134,41 @@ class Door:
             window=WINDOW,
             max_pktsize=_PACKET,
         )
-        self._server = await loop.create_server(lambda: _Connection(loop, options), "0.0.0.0", SERVE_PORT)
+
+    async def _authenticate(self, line: _MeteredSocket, options: asyncssh.SSHServerConnectionOptions) -> None:
+        try:
+            await asyncssh.run_server(line, config=None, options=options, server_factory=lambda: _Caller(self, line))
+        except Exception:  # whatever a stranger's bytes make asyncssh raise ends only this connection
+            line.close()
+        finally:
+            self.strangers.pop(line, None)
+
+    def _drop_the_oldest_stranger(self) -> None:
+        del self.strangers[oldest := next(iter(self.strangers))]
+        with suppress(OSError):
+            oldest.shutdown(socket.SHUT_RDWR)
+
+    async def _accept(self, listener: socket.socket, options: asyncssh.SSHServerConnectionOptions) -> None:
+        with listener:
+            while True:
+                try:
+                    accepted, _ = await asyncio.get_running_loop().sock_accept(listener)
+                except OSError:  # the caller has gone already, or we have no descriptor left
+                    await asyncio.sleep(0.1)
+                    continue
+                line = _MeteredSocket(fileno=accepted.detach())
+                self.strangers[line] = None
+                self._tasks.start(self._authenticate(line, options))
+                if len(self.strangers) > MOST_STRANGERS:
+                    self._drop_the_oldest_stranger()
+                await asyncio.sleep(0)  # so that a flood of calls leaves time for those that are in
+
+    def open(self, listener: socket.socket, carry_out: CarryOut) -> None:
+        """Start to take the calls on a listening socket."""
+        listener.setblocking(False)
+        self._tasks.start(self._accept(listener, self._options(carry_out)))
 
     def close(self) -> None:
-        if self._server:
-            self._server.close()
-        for connection in (*self.strangers, *self.admitted):
+        self._tasks.cancel()
+        for connection in list(self.admitted):
             connection.abort()

@@ -1,47 +1,110 @@
-"""Only one serve runs at a time. One that has started at logon makes way for one that is typed."""
+"""Only one serve runs at a time. One that has started at logon makes way for one that is typed, and stands by."""
 
 import os
 import time
+from collections.abc import Callable
+from pathlib import Path
 
 from wslddp import pairs
 from wslddp.findings import Problem
 
 _FROM_LOGON = b"logon"
 _TO_MAKE_WAY = 10  # seconds
+_WITHDRAWAL_HOLDS = 60  # seconds, for a serve from logon that was just starting
+
+
+def _open(name: str) -> int:
+    with pairs.locked():
+        return os.open(pairs.folder() / name, os.O_RDWR | os.O_CREAT, 0o600)
+
+
+def _lock(descriptor: int, *, wait: bool = False) -> bool:
+    import fcntl  # Windows has none, and hands serve over to the distro
+
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+    except BlockingIOError:
+        return False
+    return True
+
+
+def _unlock(descriptor: int) -> None:
+    import fcntl
+
+    fcntl.flock(descriptor, fcntl.LOCK_UN)
+
+
+def _withdrawn() -> bytes:
+    """Write the note of a withdrawal, which no longer counts after a restart."""
+    return b"withdrawn " + Path("/proc/sys/kernel/random/boot_id").read_bytes()
+
+
+def become_the_serve_from_logon() -> bool:
+    """Take that part, for as long as this process lasts. False if another has it."""
+    return _lock(_open("logon.lock"))
+
+
+def has_a_serve_from_logon() -> bool:
+    descriptor = _open("logon.lock")
+    try:
+        return not _lock(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 class Post:
-    """This process's place as the PC's serve. It lasts as long as the process."""
+    """The place of the PC's one serve. A note in its file says who has it, or that the owner has withdrawn the PC."""
 
-    def __init__(self, *, from_logon: bool) -> None:
-        """Raises Problem if another serve keeps it."""
-        self._path, self._request = pairs.folder() / "serve.lock", pairs.folder() / "make-way"
-        with pairs.locked():
-            self._descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o600)
-        if not self._take():
-            if from_logon or self._path.read_bytes() != _FROM_LOGON:
+    def __init__(self) -> None:
+        self._descriptor, self._request = _open("serve.lock"), pairs.folder() / "make-way"
+
+    def _note(self) -> bytes:
+        return os.pread(self._descriptor, 100, 0)
+
+    def _leave_note(self, note: bytes) -> None:
+        os.ftruncate(self._descriptor, 0)
+        os.pwrite(self._descriptor, note, 0)
+
+    def take(self) -> None:
+        """Take it for a serve that is typed. Raises Problem if another such serve has it."""
+        if not _lock(self._descriptor):
+            if self._note() != _FROM_LOGON:
                 raise Problem("already-serving")
             self._take_over()
         self._request.unlink(missing_ok=True)
-        self._path.write_bytes(_FROM_LOGON if from_logon else b"")
-
-    def _take(self) -> bool:
-        import fcntl  # Windows has none, and hands serve over to the distro
-
-        try:
-            fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return False
-        return True
+        self._leave_note(b"")
 
     def _take_over(self) -> None:
         self._request.touch(0o600)
         deadline = time.monotonic() + _TO_MAKE_WAY
-        while not self._take():
+        while not _lock(self._descriptor):
             if time.monotonic() > deadline:
                 self._request.unlink(missing_ok=True)
                 raise Problem("already-serving")
             time.sleep(0.1)
+
+    def wait_for_turn(self, on_waiting: Callable[[], object]) -> bool:
+        """Take it for the serve from logon, once no typed one has it. False if that has ended on purpose."""
+        if not _lock(self._descriptor):
+            on_waiting()
+            _lock(self._descriptor, wait=True)
+        is_recent = abs(time.time() - os.fstat(self._descriptor).st_mtime) < _WITHDRAWAL_HOLDS
+        if self.is_undone or (is_recent and self._note() == _withdrawn()):
+            _unlock(self._descriptor)
+            return False
+        self._request.unlink(missing_ok=True)
+        self._leave_note(_FROM_LOGON)
+        return True
+
+    def make_way(self) -> None:
+        """Let go, and give the serve that wants it time to take it."""
+        _unlock(self._descriptor)
+        deadline = time.monotonic() + _TO_MAKE_WAY
+        while self.is_wanted_by_another and time.monotonic() < deadline:
+            time.sleep(0.1)
+
+    def note_withdrawal(self) -> None:
+        self._leave_note(_withdrawn())
 
     @property
     def is_wanted_by_another(self) -> bool:

@@ -3,27 +3,31 @@
 import asyncio
 import os
 import shlex
-import signal
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
 import asyncssh
+import msgspec
 import psutil
 
-from wslddp import pairs
+from wslddp import __version__, pairs
+from wslddp.jobs import credentials
+from wslddp.lending import request_log
 from wslddp.lending.door import WINDOW
+from wslddp.network import is_address
 from wslddp.pairs import Pair
 from wslddp.state_folder import BORROWER_VARIABLE
 from wslddp.text import one_line
 from wslddp.transport import Spawning, log
-from wslddp.transport.paired import WITH_WINDOWS
+from wslddp.transport.paired import WITH_WINDOWS, Hello
 from wslddp.transport.pc import Pc, RootThroughWsl
 
 # A read has to take all that asyncssh holds, which is up to two windows. It opens the window again at any read, so
 # smaller ones would let a fast sender fill our memory.
 _AT_A_TIME = 4 * WINDOW
 _NOT_RUN = 127  # as a shell reports it
+_SHOWN = {"root": "as root", "windows": "on Windows"}
 
 
 async def _pass_on(source: Any, sink: Any) -> None:
@@ -37,7 +41,8 @@ async def _pass_on(source: Any, sink: Any) -> None:
 class Requests:
     """The commands that run for borrowers."""
 
-    def __init__(self, pc: Pc) -> None:
+    def __init__(self, pc: Pc, tell_the_owner: Callable[[str], None]) -> None:
+        self._tell_the_owner = tell_the_owner
         self._windows = pc.windows if isinstance(pc.windows, Spawning) else None
         self._running: dict[asyncio.subprocess.Process, Pair] = {}
 
@@ -64,7 +69,7 @@ class Requests:
             stdout=pipe,
             stderr=pipe,
             cwd=folder,
-            env={**os.environ, BORROWER_VARIABLE: borrower.name},
+            env={**credentials.left_out_of(os.environ), BORROWER_VARIABLE: borrower.name},
             start_new_session=True,
             limit=WINDOW,
         )
@@ -88,12 +93,25 @@ class Requests:
             del self._running[child]
         return status if status >= 0 else 128 - status
 
+    def _hello(self, borrower: Pair, words: Sequence[str]) -> bytes:
+        """Answer a greeting, and note where the borrower is: a peer at that address then has to prove itself."""
+        if not words:
+            return WITH_WINDOWS if self._windows else b""
+        address = "".join(words[1:2])
+        if is_address(address) and address != borrower.address:
+            with suppress(OSError):
+                pairs.change(lambda now: now.with_borrower_at(borrower.key, address))
+        return msgspec.json.encode(Hello(__version__, has_windows=bool(self._windows)))
+
     async def carry_out(self, borrower: Pair, request: "asyncssh.SSHServerProcess[bytes]") -> None:
         status = 0
+        request_log.note(borrower.name, request.command or "")
         try:
             verb, *argv = shlex.split(request.command or "")
+            if verb in _SHOWN:
+                self._tell_the_owner(f"{borrower.name} runs {_SHOWN[verb]}: {one_line(shlex.join(argv), 70)}")
             if verb == "hello":
-                request.stdout.write(WITH_WINDOWS if self._windows else b"")
+                request.stdout.write(self._hello(borrower, argv))
             elif verb == "forget":
                 pairs.change(lambda now: now.without(borrower))
             else:
@@ -112,10 +130,3 @@ class Requests:
                 if any("verify" in each.cmdline()[:3] for each in psutil.Process(child.pid).children()):
                     names.add(borrower.name)
         return names
-
-    def end_all_but(self, staying: Sequence[Pair]) -> None:
-        """End the commands of all other borrowers."""
-        for child, borrower in self._running.items():
-            if borrower not in staying:
-                with suppress(OSError):
-                    os.killpg(child.pid, signal.SIGTERM)

@@ -3,22 +3,23 @@
 import asyncio
 import errno
 import signal
+import socket
 import time
-from collections.abc import Sequence
 from contextlib import suppress
 from typing import Literal, Protocol
 
 import asyncssh
 
-from wslddp import pairs, tasks
+from wslddp import __version__, pairs, releases, tasks
 from wslddp.findings import Problem
 from wslddp.jobs import folder
-from wslddp.jobs.folder import Job, Record
+from wslddp.jobs.folder import Record
 from wslddp.lending import code, key
 from wslddp.lending.code import Offer
 from wslddp.lending.door import Door
 from wslddp.lending.post import Post
 from wslddp.lending.requests import Requests
+from wslddp.linux import end_work
 from wslddp.pairs import Pair
 from wslddp.ports import SERVE_PORT
 from wslddp.text import listed
@@ -27,7 +28,6 @@ from wslddp.windows.awake import Vigil
 
 _TICK = 0.5  # seconds
 _LINGERS = 5  # seconds for which a borrower counts as connected, since each of its commands connects anew
-_TO_END = 20  # seconds, for a job
 _FOR_A_NEW_CODE = "For a new code, press Ctrl-C and run `wslddp serve --new-code`."
 Why = int | Literal["undone", "replaced"]
 
@@ -40,31 +40,32 @@ class Owner(Protocol):
     def lets_jobs_end(self, question: str) -> bool: ...
 
 
-def _borrowers_jobs() -> dict[str, tuple[Job, Record]]:
+def _borrowers_jobs() -> dict[str, Record]:
     """Give the jobs that run here for borrowers, by their numbers."""
     found = {}
     for job in folder.all_jobs():
         with suppress(Problem):
             if job.is_alive and (record := job.read()).borrower:
-                found[job.id] = job, record
+                found[job.id] = record
     return found
 
 
 class Service:
     """One run of `wslddp serve`."""
 
-    def __init__(self, pc: Pc, names: tuple[str, ...], owner: Owner, *, from_logon: bool, offers_code: bool) -> None:
-        """Raises Problem if another serve runs."""
-        self._owner, self._post = owner, Post(from_logon=from_logon)
+    def __init__(self, pc: Pc, names: tuple[str, ...], owner: Owner, post: Post, *, offers_code: bool) -> None:
+        """The `post` has to be ours."""
+        self._owner, self._post = owner, post
         self._vigil = Vigil(pc, may_sleep=True)
         if (own_key := key.stored()) is None:
             key.store(own_key := key.new())
         self.offer = Offer() if offers_code else None
-        self._door, self._requests = Door(own_key, names, self), Requests(pc)
+        self._door, self._requests = Door(own_key, names, self), Requests(pc, owner.tell)
         self._borrowers = pairs.load().borrowers
         self._last_seen: dict[str, float] = {}
         self._verifying: set[str] = set()
         self._jobs: set[str] = set()
+        self._installed = __version__
         self._signal = 0  # that has withdrawn the PC
         self._asking: asyncio.Future[bool] | None = None
 
@@ -73,8 +74,14 @@ class Service:
             self._owner.tell(f"A PC has given a wrong code. Tries left: {self.offer.tries_left}.")
 
     def on_paired(self, borrower: Pair) -> None:
+        replaced = pairs.namesakes(pairs.load().borrowers, borrower.names, borrower.key)
         pairs.change(lambda now: now.with_borrower(borrower))
         self._owner.tell(f"Paired with {borrower.name}. `wslddp pair --forget {borrower.name}` takes that back.")
+        for each in replaced:
+            self._owner.tell(
+                f"It replaces the {each.name} that was paired before, which has another key and is no longer let in. "
+                "If those are two PCs, give one of them another name."
+            )
 
     def _watch_the_offer(self) -> None:
         if self.offer and not self.offer.is_open:
@@ -83,24 +90,26 @@ class Service:
                 self._owner.tell(f"Pairing is closed after {cause}. {_FOR_A_NEW_CODE}")
             self.offer = None
 
-    def _end_the_work_of_all_but(self, staying: Sequence[Pair]) -> list[Job]:
-        """End other borrowers' commands and jobs, and give those jobs. To --retry, that is a PC that has gone away."""
-        self._requests.end_all_but(staying)
-        names = [each.name for each in staying]
-        jobs = [job for job, record in _borrowers_jobs().values() if record.borrower not in names]
-        for job in jobs:
-            job.ask_to_end(signal.SIGTERM)
-        return jobs
-
-    def _watch_the_keys(self) -> None:
+    async def _watch_the_keys(self) -> None:
+        """Turn out the borrowers whose keys have gone. To --retry, that is a PC that has gone away."""
         before, self._borrowers = self._borrowers, pairs.load().borrowers
+        keys = {each.key for each in self._borrowers}
         for connection, borrower in list(self._door.admitted.items()):
-            if borrower not in self._borrowers:
+            if borrower.key not in keys:
                 connection.close()
-        if gone := [each for each in before if each not in self._borrowers]:
-            self._end_the_work_of_all_but(self._borrowers)
-        for name in {each.name for each in gone} - {each.name for each in self._borrowers}:
+        gone = {each.name for each in before if each.key not in keys}
+        for name in gone - {each.name for each in self._borrowers}:
             self._owner.tell(f"{name} is no longer paired.")
+        if gone:
+            await tasks.in_thread(lambda: end_work.end(gone))
+
+    def _watch_the_installation(self) -> None:
+        before, self._installed = self._installed, releases.installed()
+        if self._installed not in (before, __version__):
+            self._owner.tell(
+                f"wslddp {self._installed} has been installed, and this is still {__version__}. "
+                "When no job runs, press Ctrl-C and run `wslddp serve`."
+            )
 
     def _note_presence(self, name: str) -> None:
         if name not in self._last_seen:
@@ -121,7 +130,7 @@ class Service:
         jobs = _borrowers_jobs()
         for number in self._jobs - jobs.keys():
             self._owner.tell(f"Job {number} has ended.")
-        for number, (_, record) in jobs.items():
+        for number, record in jobs.items():
             if number not in self._jobs:
                 self._owner.tell(f"{record.borrower} runs job {number}: {record.command}")
         self._jobs = set(jobs)
@@ -132,7 +141,7 @@ class Service:
         if number != signal.SIGINT or self._asking or not jobs:
             self._signal = number
             return
-        whose = listed(sorted({record.borrower for _, record in jobs.values()}))
+        whose = listed(sorted({record.borrower for record in jobs.values()}))
         question = f"A job of {whose} is running. End it and withdraw this PC?"
         self._asking = tasks.in_thread(lambda: self._owner.lets_jobs_end(question))
 
@@ -144,25 +153,20 @@ class Service:
                 self._owner.tell("This PC stays lent.")
             self._asking = None
 
-    async def _withdraw(self) -> None:
-        jobs, deadline = self._end_the_work_of_all_but(()), time.monotonic() + _TO_END
-        while any(job.is_alive for job in jobs) and time.monotonic() < deadline:
-            await asyncio.sleep(0.1)
-
-    async def _open(self) -> None:
+    def _open(self) -> None:
         async def carry_out(borrower: Pair, request: "asyncssh.SSHServerProcess[bytes]") -> None:
             self._note_presence(borrower.name)
             await self._requests.carry_out(borrower, request)
 
         try:
-            await self._door.open(carry_out)
+            self._door.open(socket.create_server(("0.0.0.0", SERVE_PORT), backlog=1024), carry_out)
         except OSError as error:
             reason = "another program listens on it" if error.errno == errno.EADDRINUSE else error.strerror
             raise Problem("port-conflict", port=SERVE_PORT, reason=reason, fix="`ss -ltnp` names it. End it.") from None
 
     async def run(self) -> Why:
         """Serve, and say why that has ended. A number is that of a signal."""
-        await self._open()
+        self._open()
         try:
             with tasks.taking_signals(self._on_signal):
                 self._owner.on_open(self.offer)
@@ -170,7 +174,8 @@ class Service:
                     if self._post.is_wanted_by_another:
                         return "replaced"
                     self._watch_the_offer()
-                    self._watch_the_keys()
+                    await self._watch_the_keys()
+                    self._watch_the_installation()
                     self._watch_the_borrowers()
                     self._watch_the_jobs()
                     await asyncio.sleep(_TICK)
@@ -178,5 +183,5 @@ class Service:
         finally:
             self._door.close()
             if not self._post.is_wanted_by_another:
-                await self._withdraw()
+                await tasks.in_thread(end_work.end)
         return self._signal or "undone"

@@ -30,6 +30,11 @@ class RemoveUsersState:
 
 
 @dataclass(frozen=True)
+class EndPairings(RemoveUsersState):
+    """Remove the folder of keys, and end what runs for the borrowers."""
+
+
+@dataclass(frozen=True)
 class RunHook:
     """Run our own copy of boot.sh with these arguments."""
 

@@ -8,7 +8,8 @@ from pathlib import PurePosixPath
 
 from wslddp.findings import Problem
 from wslddp.linux import script
-from wslddp.linux.actions import LinuxAction, RemoveFolders, RemoveUsersState, RunHook, WriteFile
+from wslddp.linux.actions import EndPairings, LinuxAction, RemoveFolders, RemoveUsersState, RunHook, WriteFile
+from wslddp.state_folder import BORROWER_VARIABLE
 from wslddp.transport import Transport
 
 # Contents travel as base64 and paths quoted, so no text of the user's becomes code. '-' stands for no file.
@@ -47,6 +48,10 @@ def _line(action: LinuxAction) -> str:
             return shlex.join(["rm", "-rf", *paths])
         case RemoveFolders(paths):
             return f"rm -f {shlex.quote(paths[0])}/*.wslddp-new; {shlex.join(['rmdir', *paths])} 2>/dev/null || :"
+        case EndPairings(paths):
+            has_work = f"grep -qsz ^{BORROWER_VARIABLE}= /proc/[0-9]*/environ"
+            end_it = shlex.join(["python3", "-IS", "-c", script("end_work.py").decode()])
+            return f"{_line(RemoveUsersState(paths))}; if {has_work}; then {end_it}; fi"
         case RemoveUsersState(paths):
             above = PurePosixPath(paths[0]).parents
             ours = next(folder for folder in above if folder.name == "wslddp")

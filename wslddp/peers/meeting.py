@@ -153,7 +153,10 @@ class PeerMeeting:
 
     def _claim(self, search: PeerSearch | None, greeting: Greeting, proven: Pair | None = None) -> bool:
         """Take a PC for this peer, unless that is a paired one and the PC has not `proven` to be it."""
-        if search is None or not self._proofs.suffices(proven, search.peer.host_name, *greeting.names):
+        if search is None:
+            return False
+        by_address = "" if search.is_named(greeting) else search.peer.address
+        if not self._proofs.suffices(proven, search.peer.host_name, *greeting.names, address=by_address):
             return False
         search.id, search.is_unproven = greeting.id, False
         return True

@@ -46,6 +46,11 @@ class Proofs:
                 return pair
         return None
 
-    def suffices(self, proven: Pair | None, *names: str) -> bool:
-        """Say whether a PC may go by these names: none is a paired PC's, unless it has proven to be that one."""
+    def suffices(self, proven: Pair | None, *names: str, address: str = "") -> bool:
+        """Say whether a PC may go by these names: none is a paired PC's, unless it has proven to be that one.
+
+        At the last `address` of a paired PC, it has to be one that is paired. Two may have swapped their addresses.
+        """
+        if not proven and self.pairs_called(address):
+            return False
         return all(proven and each.key == proven.key for each in self.pairs_called(*names))

@@ -182,7 +182,8 @@ class Seat:
             result.errors = missing
             return
         ranked = result.ranked = self._order(members, further)
-        self._warn([*missing, *(self._lacking_environments(members) if request.needs_torch else ())])
+        lacking = self._lacking_environments(members) if request.needs_torch else []
+        self._warn([*missing, *lacking, *reach.outdated_serves(members)])
         remotes = {member: self._reached[member] for member in members if member.remote}
         if files and remotes:
             sync = Sync(group, remotes, files.result(), set_aside=request.set_aside)

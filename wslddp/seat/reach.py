@@ -11,7 +11,7 @@ from typing import NoReturn
 from wslddp import __version__, releases
 from wslddp.files import location
 from wslddp.files.project import owner
-from wslddp.findings import Problem
+from wslddp.findings import Finding, Problem, finding
 from wslddp.group.agent import Agent, AgentFailed, NoAgent
 from wslddp.group.agent_messages import Hello, Welcome
 from wslddp.group.members import Group, Member
@@ -113,6 +113,15 @@ class Connections:
         for closing in [in_background(agent.close) for agent, _ in self._agents.values()]:
             with suppress(Problem):
                 result_within(closing, _TO_CLOSE)
+
+
+def outdated_serves(reached: Iterable[Member]) -> list[Finding]:
+    """Warn of each `wslddp serve` that has outlived an upgrade. These PCs are known to have our version installed."""
+    return [
+        finding("serve-outdated", member.label, running=member.pc.serve_version, installed=__version__)
+        for member in reached
+        if member.pc.serve_version not in ("", __version__)
+    ]
 
 
 def may_be_off(member: Member) -> bool:

@@ -20,7 +20,7 @@ from wslddp.linux import (
     script,
     wslconf,
 )
-from wslddp.linux.actions import RemoveFolders, RemoveUsersState, RunHook, WriteFile
+from wslddp.linux.actions import EndPairings, RemoveFolders, RemoveUsersState, RunHook, WriteFile
 from wslddp.names import can_name_a_pc, is_host_name
 from wslddp.network import Adapter
 from wslddp.setup import journal, logon
@@ -197,5 +197,5 @@ def to_original(state: State) -> Iterator[Change]:
         summary = f"Remove the logs of the jobs that have ended from {jobs[0].rpartition('/')[0]}"
         yield Change("jobs", summary, RemoveUsersState(jobs))
     if linux.keys:
-        summary = f"Remove the keys in {linux.keys}, which ends every pairing"
-        yield Change("keys", summary, RemoveUsersState((linux.keys,)))
+        summary = f"Remove the keys in {linux.keys}, which ends every pairing and what runs for a borrower"
+        yield Change("keys", summary, EndPairings((linux.keys,)))

@@ -6,18 +6,21 @@ The user's own ssh config and keys play no part. A request is one line of quoted
 import shlex
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-from wslddp import pairs
+import msgspec
+
+from wslddp import __version__, pairs
 from wslddp.findings import Problem
 from wslddp.ports import SERVE_PORT
 from wslddp.text import one_line
 from wslddp.transport import SHELL, Channel, OnOutput, Result, Spawning, Transport, decode, ssh
 
-# The first three run the other words there. 'hello' answers WITH_WINDOWS or nothing, and 'forget' ends the pairing.
+# The first three run the other words there. 'hello' is answered with a Hello, and 'forget' ends the pairing.
 Verb = Literal["linux", "root", "windows", "hello", "forget"]
-WITH_WINDOWS = b"windows"
+WITH_WINDOWS = b"windows"  # or nothing, in place of a Hello, where either PC has wslddp 0.4
 _OPTIONS = (
     *ssh.OPTIONS,
     "IdentitiesOnly=yes",
@@ -29,6 +32,13 @@ _OPTIONS = (
     "KexAlgorithms=curve25519-sha256",
     "Ciphers=aes128-gcm@openssh.com",
 )
+
+
+class Hello(msgspec.Struct):
+    """What serve answers to 'hello', the borrower's version and its address."""
+
+    version: str
+    has_windows: bool
 
 
 def _path_option(name: str, path: Path) -> str:
@@ -72,6 +82,13 @@ class Lender(Spawning):
             raise self._failure(decode(result.stderr))
         self._has_answered = True
         return result
+
+    def greet(self, own_address: str) -> Hello:
+        """Tell the lender where we are, and hear what it is. Raises Problem."""
+        answer = self.run(["hello", __version__, own_address]).stdout
+        with suppress(ValueError):
+            return msgspec.json.decode(answer, type=Hello)
+        return Hello("0.4.0", has_windows=answer == WITH_WINDOWS)
 
 
 class OnLender(Transport):

@@ -37,6 +37,7 @@ class Pc:
     windows: Transport | None  # None on native Linux, and in a distro that cannot see Windows' drive
     distro: str | None = None  # the one that is reached through wsl.exe; empty for the default one
     remote: bool = False
+    serve_version: str = ""  # of the `wslddp serve` through which a paired PC is reached
 
     @property
     def any_distro(self) -> bool:

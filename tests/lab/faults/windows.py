@@ -148,6 +148,11 @@ def ip_helper(pc, state):
     helper.switch(False)
 
 
+def wsl_update(pc):
+    """WSL updates itself, which kills every distro. No one signs in again."""
+    pc.shut_linux_down()
+
+
 def antivirus(pc, blocks="suspicious"):
     """An antivirus program blocks PowerShell: with a suspicious command line, also when elevated, or all."""
     pc.windows.antivirus = blocks
