@@ -99,10 +99,10 @@ def test_a_serve_that_has_outlived_an_upgrade_is_noticed(pair):
     code = serving.wait_for(r"Code: (\S+)\n")[1]
     [differ] = pair.ok("ALPHA", f"wslddp pair BETA --yes --json --code {code}").findings[:1]
     assert (differ["code"], differ["remedy"][:8]) == ("releases-differ", "On BETA,")
+    pair.sh("BETA", f"cp -r {steps.ROOT}/wslddp/. {older.parents[1]}/wslddp")
     assert ("serve-outdated", "BETA") in [(each["code"], each["pc"]) for each in pair.ok("ALPHA", VERIFY).findings]
     withdraw(serving)
 
-    pair.sh("BETA", f"cp -r {steps.ROOT}/wslddp/. {older.parents[1]}/wslddp")
     serving = pair.start("BETA", f"{older} serve")
     serving.wait_for("pairs another")
     assert "serve-outdated" not in pair.ok("ALPHA", VERIFY).codes
@@ -115,7 +115,7 @@ def test_a_borrower_of_the_last_release_still_pairs(pair):
     _, code = lend(pair, "BETA", "--peer ALPHA")
     older = steps.released(pair, "f0dbab7")
     pair.ok("ALPHA", f"{older} pair BETA --yes --code {code}")
-    assert pair.run("ALPHA", f"{older} status --json").json["pcs"][1]["name"] == "BETA"
+    assert pair.run("ALPHA", f"{older} status --json").json["pcs"][1]["status"] == 0
 
 
 @pytest.mark.heavy
@@ -140,11 +140,15 @@ def test_no_pc_replaces_another_in_silence(lab):
 @pytest.mark.heavy
 def test_a_saved_address_is_used_and_a_numeric_name_is_forgotten(lab):
     lab.up(ALPHA="linux", BOX="linux")
-    lab.fault("ALPHA", "renamed=1234")
     serving, code = lend(lab, "BOX", f"--peer {lab.address('ALPHA')}")
     lab.set_up(ALPHA=f"--peer BOX={lab.address('BOX')}")
     lab.sh("ALPHA", "sed -i /BOX/d /etc/hosts", root=True)
     lab.ok("ALPHA", f"wslddp pair BOX --yes --code {code}")
+    withdraw(serving)
+
+    lab.fault("ALPHA", "renamed=1234")
+    serving, code = lend(lab, "BOX", "--new-code")
+    lab.run("ALPHA", f"wslddp pair BOX --yes --code {code}")
     lab.ok("BOX", serving.wait_for("`(wslddp pair --forget 1234)`")[1])
     assert lab.ok("BOX", "wslddp pair --json").json["borrowers"] == []
 
