@@ -29,7 +29,7 @@ _LOADER = "; ".join(
 )
 _COMMAND = (POWERSHELL, "-NoProfile", "-NonInteractive", "-Command", _LOADER)
 # A refused start as WSL's interop and cmd.exe report it, and a script that a scanner has refused.
-_REFUSAL = re.compile(r"powershell\.exe: Invalid argument|^Access is denied\.$|ScriptContainedMaliciousContent")
+_REFUSAL = re.compile(r"(?m)powershell\.exe: Invalid argument|^Access is denied\.\r?$|ScriptContainedMaliciousContent")
 _REFUSAL_NUMBERS = (5, 225, 1260)  # Windows' own: access denied, taken for a virus, and blocked by policy
 
 
