@@ -39,6 +39,20 @@ def explain(*logs):
     )
 
 
+def listed(cell):
+    return [] if cell == "-" else cell.split(",")
+
+
+def excerpt(case):
+    return case["log"].replace("\\n", "\n")
+
+
+def assert_is_as_labelled(found, case):
+    assert found.code == case["cause"]
+    assert case["says"] in found.summary
+    assert case["remedy"] in found.remedy
+
+
 def each_line(change):
     return lambda text: "".join(f"{change(line)}\n" for line in text.splitlines())
 
@@ -87,21 +101,30 @@ def test_logs_of_real_nccl_and_launchers(case, saved):
 @pytest.mark.parametrize("before", ["", NOISE, FILLER], ids=["alone", "after noise", "after training"])
 @pytest.mark.parametrize("case", table("reports/index.tsv"), ids=lambda case: case["file"])
 def test_logs_after_public_reports(case, before):
-    code = explain(before + (CASES / "reports" / case["file"]).read_text())[0].code
-    assert case["first_is_one_of"] == "-" or code in case["first_is_one_of"].split(",")
-    assert code not in ("healthy", *case["first_is_not"].split(","))
+    found = explain(before + (CASES / "reports" / case["file"]).read_text())[0]
+    right, wrong, wrong_words = (listed(case[column]) for column in ("first_is_one_of", "first_is_not", "never_says"))
+    assert found.code in right if right else found.code != "healthy"
+    assert found.code not in wrong
+    assert case["remedy"] == "-" or case["remedy"] in found.remedy
+    assert [words for words in wrong_words if words in f"{found.summary} {found.remedy}"] == []
 
 
 @pytest.mark.parametrize("case", table("messages.tsv"), ids=lambda case: case["signature"])
 def test_messages(case):
     for text in (case["message"], TRACEBACK + case["message"], FILLER + case["message"]):
-        found = explain(text)[0]
-        assert (found.code, case["says"] in found.summary) == (case["cause"], True)
+        assert_is_as_labelled(explain(text)[0], case)
+
+
+@pytest.mark.parametrize("saved", ["as it is", "PowerShell", "Ray and a clock", "80 columns"])
+@pytest.mark.parametrize("case", table("excerpts.tsv"), ids=lambda case: case["what"])
+def test_messages_whose_meaning_depends_on_the_lines_around_them(case, saved):
+    assert_is_as_labelled(explain(SAVED_AS[saved](excerpt(case)))[0], case)
 
 
 def test_every_signature_has_a_case():
     texts = [row["message"] for row in table("messages.tsv")] + [log(row["file"]) for row in table("logs/index.tsv")]
     texts += [path.read_text() for folder in ("real", "reports") for path in (CASES / folder).glob("*.log")]
+    texts += map(excerpt, table("excerpts.tsv"))
     met = {clue.signature.name for text in texts for clue in scan(io.BytesIO(text.encode())).clues}
     assert [each.name for each in SIGNATURES if each.causes and each.name not in met] == []
 

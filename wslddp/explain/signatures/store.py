@@ -37,6 +37,10 @@ ROWS = (
     S("store-port", "root", "server socket has failed to listen",
       rf"failed to listen on any local network address\..{{0,120}}?(port: |\]:|0\.0\.0\.0:|UNKNOWN:){PORT}.{{0,120}}?in use",
       "The store could not listen on port {port}.", "port-in-use"),
+    # Without libuv, the port stands only in the warnings before the error.
+    S("warned-store-port", "root", "server socket has failed to listen",
+      rf"failed to bind to \S{{1,60}}?:{PORT} \(errno: 98 .{{0,600}}?failed to listen on any",
+      "The store could not listen on port {port}.", "port-in-use"),
     S("store-bind", "hint", "server socket has failed to bind to",
       rf"server socket has failed to bind to \S{{1,60}}?:{PORT} \(errno: 98",
       "The store could not listen on port {port}.", "port-in-use"),
