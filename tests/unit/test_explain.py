@@ -13,9 +13,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.unit.test_cli import wslddp
+from wslddp.explain import decision
 from wslddp.explain.diagnosis import diagnose
 from wslddp.explain.reading import NotALog
 from wslddp.explain.scan import scan
+from wslddp.explain.signature import Signature
 from wslddp.explain.signatures import SIGNATURES
 
 CASES = Path(__file__).parents[1] / "cases"
@@ -127,6 +129,12 @@ def test_every_signature_has_a_case():
     texts += map(excerpt, table("excerpts.tsv"))
     met = {clue.signature.name for text in texts for clue in scan(io.BytesIO(text.encode())).clues}
     assert [each.name for each in SIGNATURES if each.causes and each.name not in met] == []
+
+
+def test_what_a_signature_explains_exists():
+    made_up = {each.name for each in vars(decision).values() if isinstance(each, Signature)}
+    names = {"no-failure", *made_up, *(each.name for each in SIGNATURES)}
+    assert {name for each in SIGNATURES for name in each.explains.split()} - names == set()
 
 
 def test_an_echo_points_to_the_other_log_and_both_name_the_first_failure():

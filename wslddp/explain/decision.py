@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from wslddp.explain.causes import Context
-from wslddp.explain.exceptions import LOOK_AHEAD
+from wslddp.explain.exceptions import LOOK_AHEAD, Raised
 from wslddp.explain.missing_file import missing_file
 from wslddp.explain.scan import Log, LoggedException
 from wslddp.explain.signature import Clue, Role, Signature
@@ -15,6 +15,10 @@ def _script_error(context: Context) -> list[str]:
 
 _THE_SCRIPTS = Signature("exception", "root", "", says="The script raised {type}.", causes=_script_error)
 _UNKNOWN = Signature("unknown-exception", "unknown", "", says="The job raised {type}.", causes="unknown")
+_ABOUT_THE_NETWORK = Signature("network-exception", "unknown", "", says="The job raised {type}.", causes="unknown")
+_UNREACHED = Signature(
+    "unreached-exception", "unknown", "", says="The job could not reach {host}, and raised {type}.", causes="unknown"
+)
 _UNKNOWN_LINE = Signature(
     "unknown-line", "unknown", "", says="A line of the log reads like a failure.", causes="unknown"
 )
@@ -61,6 +65,12 @@ def _is_beside_the_point(exception: LoggedException, log: Log) -> bool:
     return exception.raised.trained_on and any(position > exception.position + LOOK_AHEAD for position in failures)
 
 
+def _signature_of(raised: Raised) -> Signature:
+    if raised.is_about_the_network:
+        return _UNREACHED if raised.unreached_address else _ABOUT_THE_NETWORK
+    return _THE_SCRIPTS if raised.is_the_scripts else _UNKNOWN
+
+
 def _exception_clues(log: Log) -> list[Clue]:
     """Make a clue of each chain of exceptions that no signature describes."""
     clues = []
@@ -68,10 +78,14 @@ def _exception_clues(log: Log) -> list[Clue]:
         if _is_beside_the_point(chain[-1], log) or any(_is_described(each, log.clues) for each in chain):
             continue
         decisive = next((each for each in chain if each.raised.is_about_the_network), chain[0])
-        signature = _THE_SCRIPTS if decisive.raised.is_the_scripts else _UNKNOWN
-        values = {"type": decisive.raised.type, "network": "yes" * decisive.raised.is_about_the_network}
-        values["missing"] = missing_file(f"{decisive.raised.type}: {decisive.raised.message}")
-        clues.append(Clue(signature, decisive.position, values, decisive.quote, decisive.time))
+        raised = decisive.raised
+        values = {
+            "type": raised.type,
+            "network": "yes" * raised.is_about_the_network,
+            "host": raised.unreached_address,
+            "missing": missing_file(f"{raised.type}: {raised.message}"),
+        }
+        clues.append(Clue(_signature_of(raised), decisive.position, values, decisive.quote, decisive.time))
     return clues
 
 
@@ -82,12 +96,12 @@ def _unknown_line(log: Log) -> Clue | None:
     return Clue(_UNKNOWN_LINE, 0, {}, line, ()) if (line := log.failure or stack) else None
 
 
-def decisive_clue(log: Log) -> Clue | None:
+def failure_clue(log: Log) -> Clue | None:
     """Pick the earliest cause, or else the best that the log has. None if it shows no failure."""
     clues = [*log.clues, *_exception_clues(log)]
     cause, echo, unknown = _earliest(clues, *_CAUSES), _earliest(clues, "echo"), _earliest(clues, "unknown")
     # An unknown exception about the network is often only the wrapping of a message that comes after it.
-    stands_alone = unknown if unknown and not unknown.values["network"] else None
+    stands_alone = unknown if unknown and unknown.signature is not _ABOUT_THE_NETWORK else None
     if cause and not (stands_alone and cause.signature is _THE_SCRIPTS and stands_alone.position < cause.position):
         return cause
     if killed := _earliest(clues, "killed"):
@@ -112,3 +126,11 @@ def decisive_clue(log: Log) -> Clue | None:
     if ending and not (unknown and ending.signature.name in _SAY_NOTHING_OF_WHY):
         return ending
     return unknown or _unknown_line(log)
+
+
+def decisive_clue(log: Log) -> Clue | None:
+    """Pick the failure's clue, or in its place a message that gives the reason for it."""
+    failure = failure_clue(log)
+    name = failure.signature.name if failure else "no-failure"
+    unresolved = (clue for clue in log.clues if clue.signature.name in log.no_progress_after)
+    return next((clue for clue in unresolved if name in clue.signature.explains.split()), failure)

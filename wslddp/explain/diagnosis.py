@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from wslddp.explain import causes
 from wslddp.explain.causes import Context, address_kind, is_kernel_chosen, within
-from wslddp.explain.decision import decisive_clue
+from wslddp.explain.decision import decisive_clue, failure_clue
 from wslddp.explain.scan import Log
 from wslddp.explain.signature import Clue
 from wslddp.findings import Finding, from_log
@@ -131,7 +131,7 @@ def diagnose(logs: Sequence[tuple[str, Log]], *, named: bool = False) -> list[Fi
 
 def is_its_own_error(log: Log) -> bool:
     """Say whether a job has failed by a mistake of its own, and not by being killed or cut off from the others."""
-    if (clue := decisive_clue(log)) is None or clue.values.get("network"):
+    if (clue := failure_clue(log)) is None or clue.values.get("network"):
         return False
     if clue.signature.name == "crashed":
         return int(clue.values["status"]) > 0  # a negative one is a signal

@@ -27,6 +27,8 @@ _NETWORK = re.compile(
     r"|grpc|\bpeer|\bhost|\bport\b|address|rendezvous|network|\bssl|https?:",
     re.IGNORECASE,
 )
+_UNREACHED = re.compile(r"No route to host|unreachable|Connection (refused|timed out)|Connect call failed", re.I)
+_IPV4_ADDRESS = re.compile(r"(?<![\w.])\d{1,3}(\.\d{1,3}){3}(?!\.?\d)")
 # A program raises these over its own code and data.
 _MISTAKES = re.compile(
     r"(Key|Name|Attribute|Type|Index|ZeroDivision|Assertion|Import|ModuleNotFound|FileNotFound|FileExists|IsADirectory"
@@ -61,6 +63,12 @@ class Raised:
         if self.type in ("KeyError", "NameError", "AttributeError", "ModuleNotFoundError"):  # these quote any name
             return False
         return bool(_NETWORK.search(f"{self.type} {self.message}") or _MEETING_CODE.search(self.file))
+
+    @property
+    def unreached_address(self) -> str:
+        """The address that its message says could not be reached; empty if it says no such thing."""
+        address = _IPV4_ADDRESS.search(self.message)
+        return address[0] if address and _UNREACHED.search(self.message) else ""
 
     @property
     def is_the_scripts(self) -> bool:

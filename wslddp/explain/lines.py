@@ -45,9 +45,14 @@ def shows_progress(text: str, times: int = 1) -> bool:
     return len(_PROGRESS.findall(text)) >= times
 
 
+def until_the_stop(text: str) -> str:
+    """Cut a text off where the job is stopped or raises. A traceback's source lines can read like progress."""
+    return _STOPPED.split(text, maxsplit=1)[0]
+
+
 def goes_on(rest: str) -> bool:
     """Say whether the text after a message shows that the job got past it. How it was then stopped does not count."""
-    before_the_stop = _STOPPED.split(rest, maxsplit=1)[0]
+    before_the_stop = until_the_stop(rest)
     words = "".join(line for line in before_the_stop.split("\n")[1:] if not is_remark(line))
     return shows_progress(before_the_stop) or len(words) > _FEW_WORDS or bool(_FAILURE.search(words))
 

@@ -48,6 +48,7 @@ class Log:
     clues: list[Clue] = field(default_factory=list)  # the first match of each signature, in the order of their table
     exceptions: list[LoggedException] = field(default_factory=list)  # in the log's order
     ends_with: set[str] = field(default_factory=set)  # the hints and waits that the job has not got past, by name
+    no_progress_after: set[str] = field(default_factory=set)  # of the signatures that explain others, by name
     failure: str = ""  # a line that reads like one, whether or not a signature knows it
     has_progress: bool = False  # towards its end
 
@@ -148,6 +149,13 @@ class _Piece:
         ends = [match.end() for match in signature.regex.finditer(self.text)]
         return bool(ends) and not lines.goes_on(self.text[ends[-1] :])
 
+    def has_no_progress_after(self, signature: Signature) -> bool:
+        """Say whether a signature matches, and the job has neither connected nor trained after its last match."""
+        for text in (self.text, self.text.replace("\n", "")):
+            if ends := [match.end() for match in signature.regex.finditer(text)]:
+                return not lines.shows_progress(lines.until_the_stop(text[ends[-1] :]))
+        return False
+
 
 def _keep_exceptions(log: Log, new: list[LoggedException]) -> None:
     """Add exceptions that the log has not had yet. Where there are too many, those that the job survived go first."""
@@ -176,6 +184,8 @@ def scan(stream: BinaryIO) -> Log:
     log.clues.sort(key=lambda clue: SIGNATURES.index(clue.signature))
     pending = (each for each in piece.candidates if each.role in ("hint", "waiting"))
     log.ends_with = {each.name for each in pending if piece.ends_with(each)}
+    reasons = (each for each in piece.candidates if each.explains)
+    log.no_progress_after = {each.name for each in reasons if piece.has_no_progress_after(each)}
     log.failure = log.failure or lines.failure_at_the_end(piece.text)
     log.has_progress = lines.shows_progress(piece.text)
     return log

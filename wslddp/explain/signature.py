@@ -36,6 +36,8 @@ class Signature:
     says: str = ""
     # Finding codes, the most likely first. A variant of a finding is written CODE:VARIANT.
     causes: str | Callable[[Context], Sequence[str]] = ""
+    # The names of vaguer signatures, whose place it takes if the job has made no progress after it.
+    explains: str = ""
 
     @cached_property
     def regex(self) -> re.Pattern[str]:

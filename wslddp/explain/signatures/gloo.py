@@ -15,7 +15,7 @@ ROWS = (
     S("gloo-error", "dialling", "SO_ERROR: ", rf"(?<!error=)SO_ERROR: [a-z ]{{1,24}}, remote={_PEER}", _UNREACHED,
       causes.gloo_peer),
     S("gloo-retry", "hint", "failed to connect, willRetry", rf"willRetry=.{{0,160}}?remote={_PEER}", _UNREACHED,
-      causes.gloo_peer),
+      causes.gloo_peer, explains="gloo-no-reason old-store-timeout some-store"),
     S("gloo-no-reason", "dialling", "connectFullMesh failed with", r"connectFullMesh failed.{0,400}?no error",
       "gloo could not reach a peer, and this torch does not say where.",
       "gloo-advertises-loopback gloo-advertises-nat-address random-port-blocked"),

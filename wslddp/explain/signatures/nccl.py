@@ -7,6 +7,11 @@ from wslddp.explain.signature import Signature as S
 _PEER = rf"{HOST}<{PORT}>"
 _UNREACHED = "NCCL could not reach a peer at {host}, port {port}."
 _GAVE_UP = r"(failed|returned \d+\(|returned [a-z ]{1,40}, exceeded)"
+# What a job says when it gives up, none of which names the peer.
+_WITHOUT_A_PEER = (
+    "some-nccl-peer old-nccl-call nccl-watchdog nccl-timeout nccl-stuck nccl-remote nccl-system-error nccl-aborted "
+    "nccl-gave-up unique-id store-wait old-store-wait network-exception"
+)
 
 # fmt: off
 ROWS = (
@@ -23,9 +28,9 @@ ROWS = (
     S("old-nccl-call", "dialling", "Call to connect failed|Call to connect timeout", "", "NCCL could not reach a peer.",
       causes.nccl_peer),
     S("nccl-retry", "waiting", "Connect: connect to", rf"connect to {_PEER} returned [a-z ]{{1,40}}, retrying",
-      "The log ends while NCCL calls a peer at {host}, port {port}, again and again.", causes.nccl_peer),
+      "NCCL called a peer at {host}, port {port}, again and again.", causes.nccl_peer, explains=_WITHOUT_A_PEER),
     S("old-nccl-retry", "waiting", "connect returned", r"connect returned [a-z ]{1,40}, retrying",
-      "The log ends while NCCL calls a peer again and again.", causes.nccl_peer),
+      "NCCL called a peer again and again.", causes.nccl_peer, explains="nccl-watchdog nccl-timeout nccl-stuck"),
     S("nccl-start", "waiting", "NCCL INFO Using network|NCCL INFO Bootstrap|Init START|NCCL version",
       r"NCCL INFO (Using network|Bootstrap :)|Init START|(?<!,\s)NCCL version [\d.]+\+cuda",
       "The log ends while NCCL waits for the other ranks.", causes.nccl_start),

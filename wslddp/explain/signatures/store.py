@@ -13,7 +13,7 @@ _NEVER_WROTE = "The store works, but a rank never wrote to it."
 # fmt: off
 ROWS = (
     S("name", "hint", "cannot be retrieved (gai error", rf"network addresses of {_PAIR} cannot be retrieved",
-      "torch was told to dial {host}, port {port}.", causes.unknown_name),
+      "torch was told to dial {host}, port {port}.", causes.unknown_name, explains="old-store-timeout some-store"),
     S("some-name", "hint", "cannot be retrieved (gai error", "", "torch was told to dial a PC by its name.",
       "unresolvable-peer-name"),
     S("old-name", "root", "host not found:", r"(ValueError|RuntimeError): host not found: ",
@@ -103,7 +103,8 @@ ROWS = (
     # A few quick tries are usual for a PC that starts before the store's, and torch does not say when one succeeds.
     S("retried-calls", "waiting", "failed to connect/validate to host",
       rf"validate to host {HOST}:{PORT} - retrying \(try=([4-9]|\d\d)",
-      "The log ends while torch calls the store at {host}, port {port}, again and again.", causes.retried_store),
+      "torch called the store at {host}, port {port}, again and again.", causes.retried_store,
+      explains="old-store-timeout some-store network-exception"),
     S("old-barrier-wait", "waiting", "Waiting in store based barrier", "",
       "The log ends where torch waits for the other ranks to join.", "world-size-or-rank-mismatch peer-died"),
     S("rendezvous-wait", "waiting", "Rendezvous'ing worker group|attempts to join the next round|waits for the next round", "",
