@@ -5,6 +5,8 @@ import gzip
 import io
 import json
 import re
+import subprocess
+import sys
 import textwrap
 from pathlib import Path
 
@@ -226,6 +228,18 @@ IGNORED = f"Exception ignored in: <function Loader.__del__>\n{TRACEBACK}Attribut
 )
 def test_an_exception_is_the_scripts_only_on_evidence(text, code):
     assert explain(text)[0].code == code
+
+
+def test_what_torch_says_of_a_damaged_checkpoint():
+    tracebacks = json.loads(subprocess.check_output([sys.executable, CASES.parent / "jobs/damaged_checkpoints.py"]))
+    assert len(tracebacks) > 80
+    assert [damage for damage, text in tracebacks.items() if explain(text)[0].code != "checkpoint-damaged"] == []
+
+
+def test_a_damaged_checkpoint_that_the_script_has_passed_over_is_no_cause():
+    damaged = f"{TRACEBACK}RuntimeError: PytorchStreamReader failed reading zip archive: not a ZIP archive\n"
+    assert explain(f"{damaged}{FILLER}{TRACEBACK}{PEER_CLOSED}")[0].code == "peer-died"
+    assert explain(f"{damaged}{FILLER}{damaged}{TRACEBACK}{PEER_CLOSED}")[0].code == "checkpoint-damaged"
 
 
 def test_each_kind_of_memory_has_its_own_remedy():

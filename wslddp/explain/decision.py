@@ -35,14 +35,14 @@ def _earliest(clues: Sequence[Clue], *roles: Role) -> Clue | None:
     return next((clue for clue in chosen if clue.position - start < _ONE_MESSAGE), None)
 
 
-def _is_described(exception: LoggedException, clues: Sequence[Clue]) -> bool:
-    """Say whether a signature of a failure matches an exception, or an earlier copy of it."""
+def _describes(clue: Clue, exception: LoggedException) -> bool:
+    """Say whether a clue is a match in an exception, or in an earlier copy of it."""
     text = f"{exception.raised.type}: {exception.raised.message}"
-    return any(
-        0 <= clue.position - exception.position <= len(text) or clue.signature.regex.search(text)
-        for clue in clues
-        if clue.signature.role in _FAILED
-    )
+    return 0 <= clue.position - exception.position <= len(text) or bool(clue.signature.regex.search(text))
+
+
+def _is_described(exception: LoggedException, clues: Sequence[Clue]) -> bool:
+    return any(_describes(clue, exception) for clue in clues if clue.signature.role in _FAILED)
 
 
 def _chains(exceptions: Sequence[LoggedException]) -> list[list[LoggedException]]:
@@ -63,6 +63,12 @@ def _is_beside_the_point(exception: LoggedException, log: Log) -> bool:
     if exception.raised.ignored:
         return bool(failures) or log.has_progress
     return exception.raised.trained_on and any(position > exception.position + LOOK_AHEAD for position in failures)
+
+
+def _was_survived(clue: Clue, log: Log) -> bool:
+    """Say whether a cause stands only in exceptions that the job has trained on after, until something else failed."""
+    copies = [each for each in log.exceptions if _describes(clue, each)] if clue.signature.role == "root" else []
+    return bool(copies) and all(each.raised.trained_on and _is_beside_the_point(each, log) for each in copies)
 
 
 def _signature_of(raised: Raised) -> Signature:
@@ -98,7 +104,7 @@ def _unknown_line(log: Log) -> Clue | None:
 
 def failure_clue(log: Log) -> Clue | None:
     """Pick the earliest cause, or else the best that the log has. None if it shows no failure."""
-    clues = [*log.clues, *_exception_clues(log)]
+    clues = [clue for clue in log.clues if not _was_survived(clue, log)] + _exception_clues(log)
     cause, echo, unknown = _earliest(clues, *_CAUSES), _earliest(clues, "echo"), _earliest(clues, "unknown")
     # An unknown exception about the network is often only the wrapping of a message that comes after it.
     stands_alone = unknown if unknown and unknown.signature is not _ABOUT_THE_NETWORK else None

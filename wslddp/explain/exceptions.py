@@ -15,6 +15,7 @@ _FRAME = re.compile(r'File\s*"([^"]{1,400})",\s*line\s*\d+')
 _CHAINED = re.compile(r"direct\s*cause\s*of\s*the\s*following|During\s*handling\s*of\s*the\s*above")
 _LOOK_BACK = 16_000  # characters, for the traceback of an exception
 LOOK_AHEAD = 4000  # and for progress after it
+_LONGEST_FRAME = 600  # characters, with its source lines
 _MOST_AT_EACH_END = 24
 
 # These only carry another failure, which the log shows elsewhere.
@@ -80,6 +81,12 @@ class Raised:
         return bool(_MISTAKES.fullmatch(self.type) or in_own_code or about_the_model)
 
 
+def frame_before(text: str, position: int) -> str:
+    """Give the frame of a traceback that stands just before a position, as one line. Empty if there is none."""
+    frames = list(_FRAME.finditer(text, max(position - _LONGEST_FRAME, 0), position))
+    return text[frames[-1].start() : position].replace("\n", "") if frames else ""
+
+
 def _raised(text: str, name_ends: re.Match[str]) -> Raised | None:
     """Read the exception whose name ends here. None if the name is only mentioned, or is a wrapper's."""
     before = text[max(name_ends.start() - 130, 0) : name_ends.start()]
@@ -87,8 +94,8 @@ def _raised(text: str, name_ends: re.Match[str]) -> Raised | None:
         return None
     name, start = name_starts[0] + name_ends[1], name_ends.start() - len(name_starts[0])
     traceback = text.rfind("Traceback (most", max(start - _LOOK_BACK, 0), start)
-    frames = list(_FRAME.finditer(text, traceback if traceback >= 0 else max(start - 600, 0), start))
-    frame = frames[-1] if frames and start - frames[-1].end() < 600 else None
+    frames = list(_FRAME.finditer(text, traceback if traceback >= 0 else max(start - _LONGEST_FRAME, 0), start))
+    frame = frames[-1] if frames and start - frames[-1].end() < _LONGEST_FRAME else None
     line_so_far = text[max(start - 200, 0) : start].rpartition("\n")[2]
     is_source_code = re.search(r"\b(raise|except|import|class)\b[^:]*$", line_so_far)
     has_colon = text.startswith(":", name_ends.end(1))

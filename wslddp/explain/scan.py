@@ -91,6 +91,13 @@ def _time(text: str, position: int) -> tuple[float, ...]:
     return tuple(float(".".join(part.split(".")[:2])) for part in parts)
 
 
+def _first_match(signature: Signature, text: str) -> re.Match[str] | None:
+    for match in signature.regex.finditer(text):
+        if not signature.raised_in or re.search(signature.raised_in, exceptions.frame_before(text, match.start())):
+            return match
+    return None
+
+
 class _Piece:
     """A part of a log. It is decoded only if something in it has to be read closely."""
 
@@ -124,7 +131,7 @@ class _Piece:
             return None
         start = max(places[0] - _BLOCK, 0)
         text = self.text[start : places[-1] + 2 * _BLOCK]
-        if not (match := signature.regex.search(text) or signature.regex.search(text.replace("\n", ""))):
+        if not (match := _first_match(signature, text) or _first_match(signature, text.replace("\n", ""))):
             return None
         values = {name: " ".join(value.split()) for name, value in match.groupdict().items() if value}
         if "swapped" in values:

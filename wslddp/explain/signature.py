@@ -38,6 +38,7 @@ class Signature:
     causes: str | Callable[[Context], Sequence[str]] = ""
     # The names of vaguer signatures, whose place it takes if the job has made no progress after it.
     explains: str = ""
+    raised_in: str = ""  # for a common exception: a pattern that its innermost frame must have, with its source line
 
     @cached_property
     def regex(self) -> re.Pattern[str]:

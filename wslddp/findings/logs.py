@@ -176,6 +176,11 @@ KINDS = {
     "disk-full": _error(
         "A disk is full. It is not the network.", "On {pc}, `df -h` shows which. In WSL, also look at C:."
     ),
+    "checkpoint-damaged": _error(
+        "That checkpoint is cut short or damaged, or is no checkpoint at all. It is not the network.",
+        "On {pc}, replace it with another PC's copy, or move it away and go on from the checkpoint before. If it is "
+        "a download, fetch it again; in a git clone, with `git lfs pull`.",
+    ),
     "download-failed": _error(
         "That is this PC's way to the Internet, and not the way between the PCs.",
         "On {pc}, fetch the model or data once before the job, and check its proxy and DNS.",
