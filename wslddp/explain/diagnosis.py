@@ -16,7 +16,17 @@ _FOREIGN = ("foreign", "foreign-build", "windows-socket")
 # Causes that lie with the PC that was dialled.
 _THERE = re.compile(r".*-port-blocked|gloo-advertises-.*|relay-dead-backend|no-store-host|wrong-nccl-ifname")
 # Among several PCs, the log with the lowest number is the most likely to hold the first failure.
-_BLAME = {"root": 0, "killed": 1, "dialling": 2, "hint": 2, "unknown": 3, "waiting": 4, "ending": 4, "echo": 5}
+_BLAME = {
+    "root": 0,
+    "warning": 0,
+    "killed": 1,
+    "dialling": 2,
+    "hint": 2,
+    "unknown": 3,
+    "waiting": 4,
+    "ending": 4,
+    "echo": 5,
+}
 _CRASHED, _OF_ITS_OWN, _HEALTHY = 1, 2, 9
 
 

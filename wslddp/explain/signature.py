@@ -12,13 +12,16 @@ from wslddp.explain.causes import Context
 # dialling   this PC could not reach another, which may only mean that the other had already failed
 # killed     Linux ended a worker, and what the other workers then say follows from that
 # hint       harmless alone, and a cause once the job has failed or hangs there
+# warning    a cause only in place of a message that it explains
 # waiting    what a job prints before it waits for the others; a cause only if the log ends there
 # echo       shows only that something went wrong elsewhere
 # unknown    an exception that nothing describes
 # ending     how the job ended, for when nothing says why
 # marker     context for the others
 # noise      looks bad and is not
-Role = Literal["root", "dialling", "killed", "hint", "waiting", "echo", "unknown", "ending", "marker", "noise"]
+Role = Literal[
+    "root", "dialling", "killed", "hint", "warning", "waiting", "echo", "unknown", "ending", "marker", "noise"
+]
 
 # Parts of patterns.
 HOST = r"(?P<host>[\w.:%-]{1,253}?)"
@@ -37,6 +40,7 @@ class Signature:
     # Finding codes, the most likely first. A variant of a finding is written CODE:VARIANT.
     causes: str | Callable[[Context], Sequence[str]] = ""
     # The names of vaguer signatures, whose place it takes if the job has made no progress after it.
+    # 'no-failure' stands for a log that shows none.
     explains: str = ""
     raised_in: str = ""  # for a common exception: a pattern that its innermost frame must have, with its source line
 

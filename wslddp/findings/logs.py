@@ -26,6 +26,52 @@ def _in_container(otherwise: str) -> dict[str, Variant]:
     return {"container": _variant("the address is Docker's", cause, remedy)}
 
 
+def _local(when: str, remedy: str) -> Variant:
+    """Make a variant for a fault that lies within one PC."""
+    return _variant(when, "It is not the network.", remedy)
+
+
+_GPU_FAULTS = {
+    "old-driver": _local(
+        "the driver is too old",
+        "On {pc}, update the NVIDIA driver; for WSL, in Windows. Or install a torch that is built for an older CUDA.",
+    ),
+    "other-build": _local(
+        "torch was not built for the GPU",
+        "On {pc}, install torch, and the packages with kernels of their own, in builds that support this GPU. A new "
+        "GPU needs a build for a newer CUDA, and an old one for an older CUDA.",
+    ),
+    "attention": _local(
+        "the GPU cannot run an attention kernel",
+        "On every PC, choose another attention, and let torch pick its kernel. In transformers, that is "
+        '`attn_implementation="sdpa"`.',
+    ),
+    "number-format": _local(
+        "the GPU lacks bf16, tf32 or fp8",
+        "On every PC, train in fp16 or fp32 instead, or leave {pc} out of the job.",
+    ),
+    "old-gpu": _local(
+        "the GPU is too old for another kernel",
+        "On every PC, do without what brings that kernel, such as torch.compile, Triton or a quantisation. Or leave "
+        "{pc} out of the job.",
+    ),
+    "libcuda": _local(
+        "libcuda.so is not found",
+        "WSL has it in a folder of its own. On {pc}, run `export LD_LIBRARY_PATH=/usr/lib/wsl/lib:$LD_LIBRARY_PATH "
+        "LIBRARY_PATH=/usr/lib/wsl/lib:$LIBRARY_PATH` before the job. If it is not there, install the NVIDIA driver; "
+        "for WSL, in Windows.",
+    ),
+    "library": _local(
+        "another of NVIDIA's libraries is not found",
+        "On {pc}, install torch and the packages that are built on it anew, in a fresh environment and all for one "
+        "version of CUDA. If the file is there, add its folder to LD_LIBRARY_PATH.",
+    ),
+    "compiler": _local(
+        "a kernel cannot be compiled",
+        "On {pc}, install a C compiler and Python's headers: `sudo apt-get install build-essential python3-dev`.",
+    ),
+}
+
 KINDS = {
     "unresolvable-peer-name": _error(
         "This PC cannot look that name up.",
@@ -57,10 +103,14 @@ KINDS = {
             "ray": _variant(
                 "Ray says so", "", "Compare `ray --version` and `python --version` on every PC, and install the head's."
             ),
-            "on-one-pc": _variant(
+            "on-one-pc": _local(
                 "two packages of one PC do not fit",
-                "It is not the network.",
                 "On {pc}, install torch and the packages that are built on it anew, in a fresh environment.",
+            ),
+            "nccl-library": _local(
+                "one PC loads an older NCCL than its torch wants",
+                "On {pc}, take any other NCCL out of LD_LIBRARY_PATH and LD_PRELOAD. If that does not help, install "
+                "torch anew in a fresh environment: two nvidia-nccl packages overwrite each other.",
             ),
         },
     ),
@@ -157,17 +207,23 @@ KINDS = {
         "On {pc}, check `nvidia-smi` and CUDA_VISIBLE_DEVICES, and install a torch built for CUDA. To train on CPUs, "
         "use gloo.",
         {
-            "too-few": _variant(
+            "too-few": _local(
                 "there are more ranks than GPUs",
-                "It is not the network.",
                 "On {pc}, start one process for each GPU, and choose it with LOCAL_RANK, not with RANK.",
-            )
+            ),
+            "no-start": _variant(
+                "CUDA does not start",
+                "So torch sees no GPU. It is not the network.",
+                "On {pc}, check `nvidia-smi` and CUDA_VISIBLE_DEVICES, and update the NVIDIA driver. For WSL, do that "
+                "in Windows, and then run `wsl.exe --shutdown`, which ends all that runs in WSL.",
+            ),
         },
     ),
     "cuda-failed": _error(
         "That is this PC's GPU, its driver or a kernel. It is not the network.",
         "On {pc}, update the NVIDIA driver in Windows, and install a torch that supports this GPU. "
         "`CUDA_LAUNCH_BLOCKING=1` shows which call fails.",
+        _GPU_FAULTS,
     ),
     "gpus-cannot-talk": _error(
         "The GPUs of one PC may be unable to reach each other directly.",
@@ -189,7 +245,16 @@ KINDS = {
         "The job and Ray take different addresses for one PC, as they do when Ray has chosen WSL's own.",
         "On every PC, start Ray as `wslddp env --for ray` says. Give the job that same address, as in VLLM_HOST_IP.",
     ),
-    "torch-too-old": _error("This NCCL is too old for WSL.", "On {pc}, run `pip install --upgrade torch`."),
+    "torch-too-old": _error(
+        "This NCCL is too old for WSL.",
+        "On {pc}, run `pip install --upgrade torch`.",
+        {
+            "nccl-feature": _local(
+                "the job needs a newer NCCL",
+                "On every PC, run `pip install --upgrade torch`, which brings a newer NCCL. Or do without it.",
+            )
+        },
+    ),
     "ray-ports-blocked": _error(
         "Ray's nodes must reach each other both ways, on more ports than torch needs.",
         "On every PC, run `wslddp setup --for ray`, and start Ray as `wslddp env --for ray` says.",
@@ -204,7 +269,13 @@ KINDS = {
                 "it is the GPU's memory",
                 "The GPU is full. It is not the network.",
                 "On {pc}, use a smaller batch or model. `nvidia-smi` shows what else is on the GPU.",
-            )
+            ),
+            "pinned": _variant(
+                "it is pinned memory",
+                "WSL lets a job pin only a little RAM, however much is free on the GPU. It is not the network.",
+                "On {pc}, give the DataLoader `pin_memory=False`; the Trainer calls it dataloader_pin_memory. In "
+                "DeepSpeed's settings for offloading, set pin_memory to false.",
+            ),
         },
     ),
     "python-error": _error(

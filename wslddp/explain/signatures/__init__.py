@@ -4,6 +4,15 @@ The wordings are those of the programs' source. Where several rows match one mes
 more exact ones come first. To teach wslddp a message, add a row and a case to the tests.
 """
 
-from wslddp.explain.signatures import checkpoints, context, gloo, launchers, nccl, store, system
+from wslddp.explain.signatures import checkpoints, context, gloo, gpu, launchers, nccl, store, system
 
-SIGNATURES = (*store.ROWS, *gloo.ROWS, *nccl.ROWS, *launchers.ROWS, *checkpoints.ROWS, *system.ROWS, *context.ROWS)
+SIGNATURES = (
+    *store.ROWS,
+    *gloo.ROWS,
+    *nccl.ROWS,
+    *launchers.ROWS,
+    *checkpoints.ROWS,
+    *gpu.ROWS,
+    *system.ROWS,
+    *context.ROWS,
+)

@@ -1,4 +1,4 @@
-"""The messages about one PC: its memory, GPUs and disk, its Python, and how a process has ended."""
+"""The messages about one PC: its memory and disk, its Python, and how a process has ended."""
 
 from wslddp.explain import causes
 from wslddp.explain.signature import Signature as S
@@ -27,9 +27,6 @@ def _ended_by(number: int, name: str, description: str) -> str:
 
 # fmt: off
 ROWS = (
-    S("gpu-memory", "root", "out of memory|CUBLAS_STATUS_ALLOC_FAILED|CUDNN_STATUS_ALLOC_FAILED",
-      r"(CUDA|HIP)( driver)?( error:)? out of memory|CUDA_ERROR_OUT_OF_MEMORY|_STATUS_ALLOC_FAILED", "The GPU ran out of memory.",
-      "out-of-memory:gpu"),
     S("shm", "root", "insufficient shared memory|out of shared memory|unable to write to file </torch|unable to open shared memory|unable to allocate shared memory|unable to mmap",
       r"insufficient shared memory|out of shared memory|unable to (write to file </torch|(open|allocate) shared memory|mmap \d+ bytes from file </torch)",
       "A data loader could not get shared memory.", "shared-memory"),
@@ -39,20 +36,6 @@ ROWS = (
     S("oom-killer", "root", "Out of memory: Killed process|oom-kill|oom_kill|OOMKilled",
       r"Out of memory: Killed process|oom[-_]kill(:| event)|OOMKilled(?!\W*false)", "Linux killed a process for lack of memory.",
       "out-of-memory"),
-    S("no-gpu", "root", "no GPUs found|No CUDA GPUs are available|Found no NVIDIA driver|Torch not compiled with CUDA|no CUDA-capable device|_cuda_setDevice'|Error: Cuda is not available",
-      r"no GPUs found|No CUDA GPUs are available|Error: Found no NVIDIA driver|Torch not compiled with CUDA|no CUDA-capable device is|attribute '_cuda_setDevice'|Error: Cuda is not available",
-      "torch sees no GPU.", "gpu-missing"),
-    S("too-few-gpus", "root", "invalid device ordinal", "", "A rank asked for a GPU that this PC does not have.",
-      "gpu-missing:too-few"),
-    S("device-assert", "root", "device-side assert triggered", "",
-      "A check failed on the GPU, usually of an index or a label.", "python-error"),
-    S("driver", "root", "driver on your system is too old|driver version is insufficient|no kernel image is available",
-      r"Error: The NVIDIA driver on your system is too old|driver version is insufficient|no kernel image is available",
-      "The NVIDIA driver, the GPU and this torch do not fit together.", "cuda-failed"),
-    S("cuda", "root", "CUDA error:|CUDA driver error:|cuDNN error:", r"(CUDA( driver)?|cuDNN) error: (?P<reason>[\w -]{1,60})",
-      "CUDA failed, with '{reason}'.", "cuda-failed"),
-    S("mixed-libraries", "root", "undefined symbol: nccl", "", "torch has loaded another NCCL than its own.",
-      "version-mismatch:on-one-pc"),
     S("disk", "root", "No space left on device|Disk quota exceeded|PytorchStreamWriter failed writing", "",
       "A file could not be written.", "disk-full shared-memory"),
     S("no-port", "root", "[Errno 99] Cannot assign requested address", r"\[Errno 99\] Cannot assign requested address",
