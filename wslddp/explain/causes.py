@@ -12,6 +12,8 @@ from typing import Literal
 _KERNEL_CHOSEN = (range(32768, 65536), range(20000, 21024))  # Linux's own range, and the one that setup pins
 _DOCKERS = ("172.17.0.0/24", "172.18.0.0/24", "172.19.0.0/24", "10.88.0.0/24")  # the last is Podman's
 _BETWEEN_PCS = re.compile(r".*-ports?-blocked|gloo-advertises-.*|large-packets-lost|relay-dead-backend")
+# The causes of a launcher that waits for the other PCs, and says no more.
+STARTING = "rendezvous-port-blocked gloo-advertises-loopback random-port-blocked"
 
 
 @dataclass(frozen=True)
@@ -212,3 +214,17 @@ def watchdog(context: Context) -> list[str]:
     if context.on_one_pc or ("several-ranks" in context.log and "several-pcs" not in context.log):
         return ["gpus-cannot-talk", "ranks-diverged:late", *between_pcs]
     return [*between_pcs, "ranks-diverged:late"]
+
+
+# Ray
+
+
+def ray_head(context: Context) -> list[str]:
+    if context.log.get("ray-name", {}).get("host") == context.host:
+        return ["unresolvable-peer-name:ray"]
+    kind = address_kind(context.host)
+    if kind == "loopback" or context.host == "0.0.0.0":
+        return ["ray-head-address:this-pc"]
+    if kind in ("container", "private"):
+        return ["ray-head-address:inside", "ray-ports-blocked"]
+    return ["ray-ports-blocked", "ray-head-address:inside"] if kind == "nat" else ["ray-ports-blocked"]

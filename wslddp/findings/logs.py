@@ -76,7 +76,14 @@ KINDS = {
     "unresolvable-peer-name": _error(
         "This PC cannot look that name up.",
         "On {pc}, run `wslddp setup --peer {name}`. Or start the job with `wslddp run`, which needs no names.",
-        _in_container("start the job with `wslddp run`, which needs no names."),
+        {
+            **_in_container("start the job with `wslddp run`, which needs no names."),
+            "ray": _variant(
+                "it is the name of Ray's head",
+                "This PC cannot look that name up.",
+                "On {pc}, give Ray the head's LAN address instead. `wslddp env --for ray` prints the command.",
+            ),
+        },
     ),
     "rendezvous-port-blocked": _error(
         "A firewall or WSL's NAT keeps that rendezvous port shut, or the address is wrong.",
@@ -240,6 +247,24 @@ KINDS = {
     "download-failed": _error(
         "That is this PC's way to the Internet, and not the way between the PCs.",
         "On {pc}, fetch the model or data once before the job, and check its proxy and DNS.",
+    ),
+    "ray-head-address": _error(
+        "That is how an unset variable shows, or a slip in typing. No port is to blame.",
+        "On {pc}, give Ray the head's LAN address and port, in --address or RAY_ADDRESS. `wslddp env --for ray` "
+        "prints the command.",
+        {
+            "this-pc": _variant(
+                "Ray looks on this very PC",
+                "It looked on this very PC, and found no head there.",
+                "If {pc} is the head, start Ray there first. Otherwise start it with the head's LAN address. "
+                "`wslddp env --for ray` prints the command for each PC.",
+            ),
+            "inside": _variant(
+                "the address is not the LAN's",
+                "That looks like an address inside a PC's WSL or Docker, which no other PC can reach.",
+                "",
+            ),
+        },
     ),
     "ray-node-address": _error(
         "The job and Ray take different addresses for one PC, as they do when Ray has chosen WSL's own.",

@@ -1,8 +1,8 @@
-"""The messages of Accelerate, Lightning, DeepSpeed and Ray."""
+"""The messages of Accelerate, Lightning and DeepSpeed."""
 
+from wslddp.explain.causes import STARTING
 from wslddp.explain.signature import Signature as S
 
-_STARTING = "rendezvous-port-blocked gloo-advertises-loopback random-port-blocked"
 _LIGHTNING = r"initializing (distributed|ddp|deepspeed distributed): GLOBAL_RANK:"
 
 # fmt: off
@@ -19,7 +19,7 @@ ROWS = (
       "Two of Lightning's processes both took rank {rank}, as they do when NODE_RANK is not set.",
       "world-size-or-rank-mismatch"),
     S("lightning-start", "waiting", "GLOBAL_RANK:", _LIGHTNING, "The log ends where Lightning waits for the other PCs.",
-      _STARTING),
+      STARTING),
     S("deepspeed-hosts", "root", "Num nodes is >1 but no extra nodes|Hostfile is empty or not formatted|Hostfile contains|not found in hostfile", "",
       "DeepSpeed's hostfile does not list the job's PCs.", "world-size-or-rank-mismatch"),
     S("deepspeed-ssh", "root", "was not reachable via ssh|launcher 'pdsh' not installed|ssh exited with exit code 255", "",
@@ -33,37 +33,5 @@ ROWS = (
     S("deepspeed-build", "root", "DeepSpeed ops were compiled and installed with a different|does not match the version torch was compiled with|CUDA_HOME does not exist", "",
       "DeepSpeed's compiled parts do not fit this torch or CUDA.", "version-mismatch:on-one-pc"),
     S("deepspeed-start", "waiting", "Initializing TorchBackend in DeepSpeed", "",
-      "The log ends where DeepSpeed waits for the other PCs.", _STARTING),
-    S("ray-token", "root", "Token authentication is enabled|InvalidAuthToken|Invalid or missing authentication token",
-      r"Token authentication is enabled( on this client)?,? but|InvalidAuthToken|Invalid or missing authentication token",
-      "Ray has no token here, or not the head's.", "ray-token"),
-    S("ray-version", "root", "Version mismatch: The cluster was started with", r"(?-i:Version) mismatch: The cluster was started with",
-      "Ray's head has another version of Ray or of Python than this PC.", "version-mismatch:ray"),
-    S("ray-port", "root", "Failed to start the grpc server|because it's already occupied", "",
-      "Ray could not listen on one of its ports.", "port-in-use"),
-    S("ray-head", "dialling", "connect to GCS|from GCS. Did GCS start", r"(Failed|Unable|Timed out) .{0,40}?connect to GCS|Did GCS start successfully",
-      "Ray could not reach its head.", "ray-ports-blocked"),
-    S("old-ray-head", "dialling", "connection to redis|connect to Redis at", r"(not establish connection to|Unable to connect to) redis",
-      "Ray could not reach its head.", "ray-ports-blocked"),
-    S("ray-unregistered", "hint", "processes that the driver needs to connect to have not registered", "",
-      "Ray's head knows no node at this PC's address.", "ray-node-address ray-ports-blocked"),
-    S("ray-address", "root", "resource request {'node:|No node info found matching|none of these match this node's IP|matching Raylet address",
-      r"fulfill resource request \{[^}]{0,80}'node:|No node info found matching|none of these match this node's IP|can not find the matching Raylet address",
-      "The job asks Ray for a node at an address that no node has.", "ray-node-address"),
-    S("ray-resources", "hint", "No available node types can fulfill|Ignore this message if the cluster is autoscaling|worker group startup timed out", "",
-      "Ray has too few nodes, CPUs or GPUs for the job.", "world-size-or-rank-mismatch:ray ray-ports-blocked"),
-    S("ray-memory", "root", "the node running low on memory", "", "Ray killed a worker, since the PC was low on memory.",
-      "out-of-memory"),
-    S("ray-shm", "root", "free up space by deleting files in /dev/shm", r"exceeds.{0,200}?free up space by deleting files in /dev/shm",
-      "Ray's object store does not fit.", "shared-memory"),
-    S("ray-dead", "echo", "marked dead|marked as dead by the GCS|missing too many heartbeats|failed to check the health of this node", "",
-      "Ray's head could not call a node back.", "ray-ports-blocked peer-died"),
-    S("ray-worker", "killed", "Worker unexpectedly exits with a connection error code|killed by SIGKILL by OOM killer", "",
-      "One of Ray's workers vanished, which is usually Linux running out of memory.", "out-of-memory worker-crashed:otherwise"),
-    S("ray-actor", "echo", "The actor died unexpectedly|The worker died unexpectedly|ActorUnavailableError", "",
-      "Ray lost a worker.", "peer-died ray-ports-blocked"),
-    S("ray-start", "waiting", "Setting up process group", "", "The log ends where Ray Train waits for the other PCs.",
-      _STARTING),
-    S("ray-join", "waiting", "Connecting to existing Ray cluster", "", "The log ends where Ray calls its head.",
-      "ray-ports-blocked"),
+      "The log ends where DeepSpeed waits for the other PCs.", STARTING),
 )

@@ -1,0 +1,71 @@
+"""The messages of Ray, and those of vLLM about its Ray cluster."""
+
+from wslddp.explain import causes
+from wslddp.explain.signature import HOST, PORT
+from wslddp.explain.signature import Signature as S
+
+_CALLING = r"connect to GCS( \(ray head\))? at( address)?"
+_JOINING = "Connecting to existing Ray cluster at address:"
+_NO_PLACE = "world-size-or-rank-mismatch:ray ray-node-address"
+
+# fmt: off
+ROWS = (
+    S("ray-token", "root", "Token authentication is enabled|InvalidAuthToken|Invalid or missing authentication token",
+      r"Token authentication is enabled( on this client)?,? but|InvalidAuthToken|Invalid or missing authentication token",
+      "Ray has no token here, or not the head's.", "ray-token"),
+    S("ray-version", "root", "Version mismatch: The cluster was started with", r"(?-i:Version) mismatch: The cluster was started with",
+      "Ray's head has another version of Ray or of Python than this PC.", "version-mismatch:ray"),
+    S("ray-port", "root", "Failed to start the grpc server|because it's already occupied", "",
+      "Ray could not listen on one of its ports.", "port-in-use"),
+    S("ray-no-host", "root", "connect to GCS at|connect to GCS (ray head) at|Ray cluster at address:",
+      rf"({_CALLING}|{_JOINING}) (None)?:\d", "Ray was given a port for its head, and no address.", "ray-head-address"),
+    S("ray-malformed", "root", "Malformed host|Malformed address|Invalid address format|Invalid address port|Unable to parse port number from",
+      r"ValueError: (Malformed (host|address)|Invalid address (format|port)|Unable to parse port number from)",
+      "Ray could not read its head's address.", "ray-head-address", raised_in=r"[/\\]ray[/\\]"),
+    S("ray-not-started", "root", "Could not find any running Ray instance", r"Error: Could not find any running Ray instance",
+      "Ray was given no address for its head.", "ray-head-address:this-pc"),
+    S("ray-name", "warning", "Failed to resolve hostname '", rf"network_util\.cc:\d+: Failed to resolve hostname '{HOST}'",
+      "Ray was told to dial {host}.", "unresolvable-peer-name:ray", explains="no-failure unknown-line ray-join"),
+    S("ray-head", "dialling", "connect to GCS at|connect to GCS (ray head) at", rf"(Failed|Unable) to {_CALLING} {HOST}:{PORT}(?![\w:])",
+      "Ray could not reach its head at {host}, port {port}.", causes.ray_head),
+    S("some-ray-head", "dialling", "connect to GCS|from GCS. Did GCS start", r"(Failed|Unable|Timed out) .{0,40}?connect to GCS|Did GCS start successfully",
+      "Ray could not reach its head.", "ray-ports-blocked"),
+    S("old-ray-head", "dialling", "connection to redis|connect to Redis at", r"(not establish connection to|Unable to connect to) redis",
+      "Ray could not reach its head.", "ray-ports-blocked"),
+    S("ray-unregistered", "hint", "processes that the driver needs to connect to have not registered", "",
+      "Ray's head knows no node at this PC's address.", "ray-node-address ray-ports-blocked"),
+    S("ray-address", "root", "resource request {'node:|No node info found matching|none of these match this node's IP|matching Raylet address",
+      r"fulfill resource request \{[^}]{0,80}'node:|No node info found matching|none of these match this node's IP|can not find the matching Raylet address",
+      "The job asks Ray for a node at an address that no node has.", "ray-node-address"),
+    S("ray-loopback", "warning", "Unable to detect local IP address", "", "Ray found no address for this PC, and took loopback.",
+      "ray-node-address", explains="ray-dead ray-actor"),
+    S("vllm-same-address", "root", "Every node should have a unique IP address", r"Error: Every node should have a unique IP address",
+      "vLLM does not have one address for each PC.", "ray-node-address"),
+    S("vllm-no-address", "root", "needs a node IP; set VLLM_HOST_IP", "", "vLLM found no address for this PC.", "ray-node-address"),
+    S("vllm-no-address-warning", "warning", "Failed to get the IP address, using", "", "vLLM found no address for this PC.",
+      "ray-node-address", explains="ray-resources vllm-placement vllm-waiting store-timeout store-failed network-exception unknown-line no-failure"),
+    S("zmq-address", "root", "ZMQError: Cannot assign requested address", "",
+      "ZeroMQ, which vLLM uses, was told to listen on an address that this PC does not have.", "ray-node-address"),
+    S("vllm-no-driver-gpu", "root", "Ray does not allocate any GPUs on the driver node", "",
+      "Ray gave vLLM no GPU at this PC's address.", "ray-node-address world-size-or-rank-mismatch:ray"),
+    S("vllm-placement", "dialling", "Cannot provide a placement group", "", "vLLM waited in vain for Ray to give it GPUs.",
+      _NO_PLACE),
+    S("vllm-waiting", "waiting", "Waiting for creating a placement group", "",
+      "The log ends where vLLM waits for Ray to give it GPUs.", _NO_PLACE),
+    S("ray-resources", "hint", "No available node types can fulfill|Ignore this message if the cluster is autoscaling|worker group startup timed out", "",
+      "Ray has too few nodes, CPUs or GPUs for the job.", "world-size-or-rank-mismatch:ray ray-ports-blocked"),
+    S("ray-memory", "root", "the node running low on memory", "", "Ray killed a worker, since the PC was low on memory.",
+      "out-of-memory"),
+    S("ray-shm", "root", "free up space by deleting files in /dev/shm", r"exceeds.{0,200}?free up space by deleting files in /dev/shm",
+      "Ray's object store does not fit.", "shared-memory"),
+    S("ray-dead", "echo", "marked dead|marked as dead by the GCS|missing too many heartbeats|failed to check the health of this node", "",
+      "Ray's head could not call a node back.", "ray-ports-blocked peer-died"),
+    S("ray-worker", "killed", "Worker unexpectedly exits with a connection error code|killed by SIGKILL by OOM killer", "",
+      "One of Ray's workers vanished, which is usually Linux running out of memory.", "out-of-memory worker-crashed:otherwise"),
+    S("ray-actor", "echo", "The actor died unexpectedly|The worker died unexpectedly|ActorUnavailableError", "",
+      "Ray lost a worker.", "peer-died ray-ports-blocked"),
+    S("ray-start", "waiting", "Setting up process group", "", "The log ends where Ray Train waits for the other PCs.",
+      causes.STARTING),
+    S("ray-join", "waiting", "Connecting to existing Ray cluster", "", "The log ends where Ray calls its head.",
+      "ray-ports-blocked"),
+)
