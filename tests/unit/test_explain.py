@@ -17,10 +17,12 @@ from hypothesis import strategies as st
 from tests.unit.test_cli import wslddp
 from wslddp.explain import decision
 from wslddp.explain.diagnosis import diagnose
+from wslddp.explain.missing_file import missing_file
 from wslddp.explain.reading import NotALog
 from wslddp.explain.scan import scan
 from wslddp.explain.signature import Signature
 from wslddp.explain.signatures import SIGNATURES
+from wslddp.launch import failure
 
 CASES = Path(__file__).parents[1] / "cases"
 TRACEBACK = 'Traceback (most recent call last):\n  File "train.py", line 9, in <module>\n    main()\n'
@@ -240,6 +242,23 @@ def test_a_damaged_checkpoint_that_the_script_has_passed_over_is_no_cause():
     damaged = f"{TRACEBACK}RuntimeError: PytorchStreamReader failed reading zip archive: not a ZIP archive\n"
     assert explain(f"{damaged}{FILLER}{TRACEBACK}{PEER_CLOSED}")[0].code == "peer-died"
     assert explain(f"{damaged}{FILLER}{damaged}{TRACEBACK}{PEER_CLOSED}")[0].code == "checkpoint-damaged"
+
+
+@pytest.mark.parametrize(
+    ("case", "outlook", "is_scripts_error"),
+    [
+        ("checkpoint-damaged", "lasting", True),  # so that --share goes back to the save before
+        ("wsl-libcuda-not-found", "lasting", True),
+        ("flash-attention-old-gpu", "lasting", True),
+        ("tmp-checkpoint-rename", "lasting", True),
+        ("cuda-init-warning", "passing", False),
+        ("random-run-id", "passing", False),
+    ],
+)
+def test_what_run_makes_of_a_failure_at_the_start(case, outlook, is_scripts_error):
+    output = failure.last_output((CASES / f"reports/{case}.log").read_text())
+    ending = failure.explain({"B": failure.End(1, seconds=5, output=output)}, {})
+    assert (ending.outlook, ending.is_scripts_error, missing_file(output)) == (outlook, is_scripts_error, "")
 
 
 def test_each_kind_of_memory_has_its_own_remedy():

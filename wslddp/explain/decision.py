@@ -2,18 +2,26 @@
 
 from collections.abc import Sequence
 
-from wslddp.explain.causes import Context
 from wslddp.explain.exceptions import LOOK_AHEAD, Raised
 from wslddp.explain.missing_file import missing_file
 from wslddp.explain.scan import Log, LoggedException
 from wslddp.explain.signature import Clue, Role, Signature
 
 
-def _script_error(context: Context) -> list[str]:
-    return ["python-error:missing-file" if context.values["missing"] else "python-error"]
+def _script_error(raised: Raised) -> str:
+    """Name the cause of an exception that is the script's own, in the variant whose remedy suits it."""
+    if raised.type == "ModuleNotFoundError":
+        return "python-error:missing-module"
+    if raised.type == "FileNotFoundError" and raised.file.endswith("subprocess.py"):
+        return "python-error:missing-program"
+    if raised.type == "FileNotFoundError" and " -> " in raised.message:
+        return "python-error:rename"
+    return "python-error:missing-file" if missing_file(f"{raised.type}: {raised.message}") else "python-error"
 
 
-_THE_SCRIPTS = Signature("exception", "root", "", says="The script raised {type}.", causes=_script_error)
+_THE_SCRIPTS = Signature(
+    "exception", "root", "", says="The script raised {type}.", causes=lambda context: [context.values["script_error"]]
+)
 _UNKNOWN = Signature("unknown-exception", "unknown", "", says="The job raised {type}.", causes="unknown")
 _ABOUT_THE_NETWORK = Signature("network-exception", "unknown", "", says="The job raised {type}.", causes="unknown")
 _UNREACHED = Signature(
@@ -89,7 +97,7 @@ def _exception_clues(log: Log) -> list[Clue]:
             "type": raised.type,
             "network": "yes" * raised.is_about_the_network,
             "host": raised.unreached_address,
-            "missing": missing_file(f"{raised.type}: {raised.message}"),
+            "script_error": _script_error(raised),
         }
         clues.append(Clue(_signature_of(raised), decisive.position, values, decisive.quote, decisive.time))
     return clues

@@ -10,9 +10,12 @@ _MESSAGES = re.compile(
     r"|Checkpoint file not found: (?P<lightning>.+?)[ \t]*$",
     re.MULTILINE,
 )
+# A rename, and the Trainer's folder for a save under way. The script writes these, so no other PC's copy would help.
+_BEING_SAVED = re.compile(r"['\"] -> ['\"]|tmp-checkpoint-\d")
 
 
 def missing_file(output: str) -> str:
     """Give the last path that a job's output calls missing; empty if there is none."""
     paths = [next(filter(None, found.groupdict().values())) for found in _MESSAGES.finditer(output)]
-    return paths[-1] if paths and len(paths[-1]) <= LONGEST_PATH else ""
+    path = paths[-1] if paths else ""
+    return "" if len(path) > LONGEST_PATH or _BEING_SAVED.search(path) else path

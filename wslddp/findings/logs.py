@@ -164,7 +164,13 @@ KINDS = {
                 "Ray waits for resources",
                 "A PC has not joined, or the job asks for more than the PCs have.",
                 "Compare `ray status` with the job's number of workers, and with what each of them needs.",
-            )
+            ),
+            "random-id": _variant(
+                "the job has no id",
+                "Each PC makes up another, and PCs with different ids never meet.",
+                "Give torchrun the same `--rdzv-id` on every PC, and check that no unset variable stands there. "
+                "`wslddp run` needs none.",
+            ),
         },
     ),
     "no-launcher": _error("The script was started without a launcher.", "Start it with `wslddp run` or torchrun."),
@@ -312,7 +318,25 @@ KINDS = {
                 "It is not the network. Each PC has its own disk, so a file can be missing on one PC only.",
                 "If another PC has it, bring it to {pc}: `wslddp run --share FOLDER` does so for checkpoints, and "
                 "`--sync` for the project. If none has, check the path.",
-            )
+            ),
+            "missing-module": _local(
+                "a module is missing",
+                "If it is a package, install it on {pc}, in the environment that you train in. If it is a file of "
+                "your project, bring it there, as `wslddp run --sync` does.",
+            ),
+            "missing-program": _local(
+                "a program that the script starts is missing", "On {pc}, install that program, or put it on PATH."
+            ),
+            "rename": _variant(
+                "a file cannot be renamed",
+                "It is not the network. Another rank may have renamed that file first, or written it on another PC.",
+                "Let only the rank that writes the file rename it, and check that both folders exist on {pc}.",
+            ),
+            "staging-folder": _variant(
+                "the Trainer loses its tmp-checkpoint folder",
+                "That is a bug of transformers 4.36 to 4.38, whose ranks race for the folder. It is not the network.",
+                "On every PC, run `pip install 'transformers>=4.39'`.",
+            ),
         },
     ),
     "worker-crashed": _error(

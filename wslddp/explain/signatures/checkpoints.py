@@ -1,4 +1,4 @@
-"""The messages of torch.load and safetensors about a file that is cut short or damaged."""
+"""The messages about checkpoints: one that torch.load or safetensors cannot read, and one that cannot be saved."""
 
 from wslddp.explain.signature import Signature as S
 
@@ -32,4 +32,6 @@ ROWS = (
     S("safetensors-damaged", "root", "Error while deserializing",
       r"(SafetensorError: Error while deserializing( header)?|Error while deserializing header):(?!.{0,40}unknown variant)",
       "safetensors could not read a file.", "checkpoint-damaged"),
+    S("staging-folder", "root", "tmp-checkpoint-", r"(FileNotFound|FileExists|OS)Error: \[Errno (2|17|39)\] [^\n]{1,500}?tmp-checkpoint-\d",
+      "The Trainer failed to put a new checkpoint in its place.", "python-error:staging-folder"),
 )

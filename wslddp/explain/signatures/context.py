@@ -22,7 +22,7 @@ _MARKERS = (
     S("preparing", "marker", "examples/s|Downloading|Loading checkpoint shards|Running tokenizer"),
     S("one-pc", "marker", "--standalone|nnodes|num_machines|WORLD INFO DICT|max_nodes",
       r"--standalone|(nnodes|num_machines|max_nodes)[\s=:]{1,12}1(?![\d:])|WORLD INFO DICT: \{'localhost'"),
-    S("several-pcs", "marker", "nnodes|num_machines|max_nodes", r"(nnodes|num_machines|max_nodes)[\s=:]{1,12}(1:)?([2-9]|1\d)"),
+    S("several-pcs", "marker", "nnodes|num_machines|max_nodes", r"(nnodes|num_machines|max_nodes)[\s=:]{1,12}(1:)?([2-9]|1\d(?!\d))"),
     S("wsl", "marker", "/usr/lib/wsl|/mnt/c/Users|microsoft-standard"),
     S("fetching", "marker", "urllib3/connection.py|urllib/request.py|httpcore/"),
     S("foreign", "marker", "/Users/|/opt/homebrew/|site-packages\\|\\site-packages",

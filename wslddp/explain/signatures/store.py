@@ -109,4 +109,8 @@ ROWS = (
       "The log ends where torch waits for the other ranks to join.", "world-size-or-rank-mismatch peer-died"),
     S("rendezvous-wait", "waiting", "Rendezvous'ing worker group|attempts to join the next round|waits for the next round", "",
       "The log ends where torchrun waits for the other PCs.", "rendezvous-port-blocked world-size-or-rank-mismatch"),
+    # A job of one PC needs no id. The launcher's settings, which follow this warning, show that.
+    S("random-id", "waiting", "generated a random run_id", r"generated a random run_id(?!.{0,800}?max_nodes : 1(?!\d\s))",
+      "torch was given no id for the job, or an empty one, and made one up.", "world-size-or-rank-mismatch:random-id",
+      explains="ranks clients rendezvous-wait rendezvous-timeout rendezvous-closed rendezvous-lost store-reset store-pipe store-eof"),
 )
