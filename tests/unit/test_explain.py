@@ -15,7 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.unit.test_cli import wslddp
-from wslddp.explain import decision
+from wslddp.explain import decision, exception_clues
 from wslddp.explain.diagnosis import diagnose
 from wslddp.explain.missing_file import missing_file
 from wslddp.explain.reading import NotALog
@@ -136,7 +136,7 @@ def test_every_signature_has_a_case():
 
 
 def test_what_a_signature_explains_exists():
-    made_up = {each.name for each in vars(decision).values() if isinstance(each, Signature)}
+    made_up = {each.name for each in (vars(decision) | vars(exception_clues)).values() if isinstance(each, Signature)}
     names = {"no-failure", *made_up, *(each.name for each in SIGNATURES)}
     assert {name for each in SIGNATURES for name in each.explains.split()} - names == set()
 

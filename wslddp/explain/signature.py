@@ -22,6 +22,8 @@ from wslddp.explain.causes import Context
 Role = Literal[
     "root", "dialling", "killed", "hint", "warning", "waiting", "echo", "unknown", "ending", "marker", "noise"
 ]
+CAUSES: tuple[Role, ...] = ("root", "dialling")
+FAILED: tuple[Role, ...] = (*CAUSES, "killed", "echo", "ending")
 
 # Parts of patterns.
 HOST = r"(?P<host>[\w.:%-]{1,253}?)"
