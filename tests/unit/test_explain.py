@@ -19,7 +19,7 @@ from wslddp.explain import decision, exception_clues
 from wslddp.explain.diagnosis import diagnose
 from wslddp.explain.missing_file import missing_file
 from wslddp.explain.reading import NotALog
-from wslddp.explain.scan import scan
+from wslddp.explain.scan import _Piece, scan
 from wslddp.explain.signature import Signature
 from wslddp.explain.signatures import SIGNATURES
 from wslddp.launch import failure
@@ -139,6 +139,11 @@ def test_what_a_signature_explains_exists():
     made_up = {each.name for each in (vars(decision) | vars(exception_clues)).values() if isinstance(each, Signature)}
     names = {"no-failure", *made_up, *(each.name for each in SIGNATURES)}
     assert {name for each in SIGNATURES for name in each.explains.split()} - names == set()
+
+
+def test_ordinary_lines_have_no_anchor_which_would_make_them_slow():
+    saving = "Saving model checkpoint to out/tmp-checkpoint-10\npin_memory=True, bf16=True, flash_attention_2\n"
+    assert [each.name for each in _Piece(0, (saving + FILLER[:500]).encode()).candidates] == []
 
 
 def test_an_echo_points_to_the_other_log_and_both_name_the_first_failure():

@@ -32,6 +32,7 @@ ROWS = (
     S("safetensors-damaged", "root", "Error while deserializing",
       r"(SafetensorError: Error while deserializing( header)?|Error while deserializing header):(?!.{0,40}unknown variant)",
       "safetensors could not read a file.", "checkpoint-damaged"),
-    S("staging-folder", "root", "tmp-checkpoint-", r"(FileNotFound|FileExists|OS)Error: \[Errno (2|17|39)\] [^\n]{1,500}?tmp-checkpoint-\d",
+    S("staging-folder", "root", "FileNotFoundError: [Errno|FileExistsError: [Errno|Directory not empty",
+      r"(FileNotFound|FileExists|OS)Error: \[Errno (2|17|39)\] [^\n]{1,500}?tmp-checkpoint-\d",
       "The Trainer failed to put a new checkpoint in its place.", "python-error:staging-folder"),
 )
