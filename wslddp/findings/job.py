@@ -1,4 +1,7 @@
-"""Findings about torch and the job itself."""
+"""Findings about torch and the job itself.
+
+A pip command starts with TMPDIR=/var/tmp. From Ubuntu 24.10 on, /tmp is in RAM, and torch's wheels can overflow it.
+"""
 
 from wslddp.findings.kind import Kind, Variant
 
@@ -21,13 +24,14 @@ KINDS = {
     "backend-missing": Kind(
         "error",
         "This torch was built without {backend}.",
-        "On {pc}, install PyTorch's own build for Linux: `pip install --force-reinstall torch=={version}`.",
+        "On {pc}, install PyTorch's own build for Linux: "
+        "`TMPDIR=/var/tmp pip install --force-reinstall torch=={version}`.",
         layer="versions",
     ),
     "version-mismatch": Kind(
         "error",
         "{pc} has torch {version} and {other} has {wanted}. Those versions cannot talk to each other.",
-        "On {pc}, run `pip install torch=={wanted}`.",
+        "On {pc}, run `TMPDIR=/var/tmp pip install torch=={wanted}`.",
         variants={
             "can-meet": Variant(
                 "their stores speak the same protocol",
@@ -42,7 +46,7 @@ KINDS = {
         "error",
         "{pc} has NCCL {version} and {other} has {wanted}. A job that uses NCCL then hangs at its start, with no "
         "message.",
-        "On every PC, run `pip install --force-reinstall torch=={torch}`, which brings its own NCCL.",
+        "On every PC, run `TMPDIR=/var/tmp pip install --force-reinstall torch=={torch}`, which brings its own NCCL.",
         layer="versions",
         needs="nccl",
         stops_run=False,
@@ -50,7 +54,7 @@ KINDS = {
     "torch-too-old": Kind(
         "error",
         "wslddp needs torch 2.1 or later, and this is {version}.",
-        "On {pc}, run `pip install --upgrade torch`.",
+        "On {pc}, run `TMPDIR=/var/tmp pip install --upgrade torch`.",
         layer="versions",
     ),
     "gpu-missing": Kind(
@@ -96,7 +100,8 @@ KINDS = {
         "warning",
         "The processors are Intel's on {intel} and AMD's on {amd}. NCCL {version} can then choose different "
         "algorithms on them, and hang.",
-        "On every PC, run `pip install --upgrade torch`. From 2.7 on, torch brings an NCCL that has mended this.",
+        "On every PC, run `TMPDIR=/var/tmp pip install --upgrade torch`. From 2.7 on, torch brings an NCCL that "
+        "has mended this.",
         layer="versions",
         needs="nccl",
         stops_run=False,
@@ -122,7 +127,8 @@ KINDS = {
             "packages": Variant(
                 "packages that the project imports differ",
                 summary="{pc} does not have the same {packages} as {other}.",
-                remedy="If that is not meant, run `pip install {pins}` on {pc}, in the environment that you train in.",
+                remedy="If that is not meant, run `TMPDIR=/var/tmp pip install {pins}` on {pc}, in the "
+                "environment that you train in.",
             ),
         },
     ),

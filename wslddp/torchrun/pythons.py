@@ -19,6 +19,7 @@ from wslddp.text import shell_path
 _PACKAGES = str(Path(__file__).with_name("packages.py"))
 _CONDA_ROOTS = ("~/miniconda3", "~/anaconda3", "~/miniforge3", "~/mambaforge", "~/micromamba", "~/.conda", "/opt/conda")
 _MOST_PACKAGES = 12  # in a command that we print
+_ON_THE_DISK = "TMPDIR=/var/tmp"  # for pip's downloads, since /tmp may be in RAM. uv has its cache for them.
 
 
 def package_versions(python: str, names: Iterable[str], env: Mapping[str, str] | None = None) -> dict[str, str]:
@@ -52,11 +53,12 @@ class Environment:
         version = folder.name.removeprefix("python")
         if self.conda_name:
             name = shlex.quote(self.conda_name)
-            return f"conda create -y -n {name} python={version} && conda run -n {name} pip install {pins}"
+            install = f"{_ON_THE_DISK} conda run -n {name} pip install {pins}"
+            return f"conda create -y -n {name} python={version} && {install}"
         with suppress(OSError):
             if re.search(rb"^uv =", Path(self.prefix, "pyvenv.cfg").read_bytes(), re.MULTILINE):
                 return f"uv venv --python {version} {there} && uv pip install --python {there} {pins}"
-        return f"python3 -m venv {there} && {there}/bin/pip install {pins}"
+        return f"python3 -m venv {there} && {_ON_THE_DISK} {there}/bin/pip install {pins}"
 
 
 def active_environment() -> Environment | None:
