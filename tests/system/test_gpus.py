@@ -3,7 +3,7 @@
 import pytest
 
 from tests.lab.api import ROOT
-from tests.system.steps import PAIR, first, follow, heavy, statuses, verify
+from tests.system.steps import PAIR, first, follow, heavy, released, statuses, verify
 
 PROBE = ROOT / "tests/jobs/probe.py"
 CUDA_BUILD = f"--python {ROOT}/.tools/cuda/bin/python"
@@ -16,7 +16,7 @@ def test_every_gpu_takes_part_and_is_shown(pair):
     assert (report.codes, report.json["backend"], statuses(report)["nccl"]) == ([], "nccl", "passed"), report
     alpha = report.json["pcs"][0]
     assert (alpha["gpus"], alpha["nccl"], alpha["driver"]) == (2, "2.27.5", "580.97")
-    assert alpha["devices"] == [{"name": "NVIDIA Lab GPU", "memory_bytes": 12 << 30}] * 2
+    assert alpha["devices"] == [{"name": "NVIDIA Lab GPU", "memory_bytes": 12 << 30, "capability": 86}] * 2
     for words in ("NCCL 2.27.5", "on 3 GPUs", "ALPHA: 2 x NVIDIA Lab GPU (12 GiB); driver 580.97; ", " GiB of RAM"):
         assert words in screen.stdout
 
@@ -83,3 +83,45 @@ def test_intel_beside_amd_and_too_little_ram(lab):
     done = verify(lab, "TOWER", "BOX", options="")
     assert (done.status, done.codes) == (0, ["mixed-cpus", "low-memory"]), done
     assert "WSL has only 1.9 GiB of RAM" in done.findings[1]["summary"]
+
+
+@pytest.mark.heavy
+def test_a_gpu_that_torch_has_no_kernels_for(pair):
+    pair.fault("ALPHA", "gpu")
+    pair.fault("BETA", "gpu=2", "gpu-capability=8.9,6.1")
+    done = verify(pair, *PAIR, options="")
+    assert (done.status, first(done), done.codes) == (1, ("no-kernels", "BETA"), ["no-kernels", "mixed-bf16"]), done
+    assert (statuses(done)["versions"], statuses(done)["nccl"]) == ("failed", "not checked")
+    assert verify(pair, *PAIR, options="", prefixes={"BETA": "env CUDA_VISIBLE_DEVICES=0"}).codes == []
+
+    (pair.cwd / "job.py").write_text("")  # a script need not use the GPU, so run only warns
+    for done in pair.together(ALPHA="wslddp run --peer BETA job.py", BETA="wslddp run --peer ALPHA job.py"):
+        beforehand = done.stderr.partition("Starting on")[0]
+        assert done.status == 0, done
+        assert "Warning on BETA [no-kernels]" in beforehand and "Warning on BETA [mixed-bf16]" in beforehand, done
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize(
+    ("faults", "code", "versions"),
+    [
+        (["gpu-capability=7.5"], "mixed-bf16", "warning"),
+        (["gpu-capability=12.0", "torch-built-for=sm_86,compute_86"], "kernels-not-compiled", "warning"),
+        (["rocm"], "gpus-unchecked", "not checked"),
+    ],
+)
+def test_a_gpu_that_may_work_still_gets_its_all_reduce(pair, faults, code, versions):
+    pair.fault("ALPHA", "gpu")
+    pair.fault("BETA", "gpu", *faults)
+    done = verify(pair, *PAIR, options="")
+    assert (done.status, done.codes, first(done)[1]) == (0, [code], "BETA"), done
+    assert (statuses(done)["versions"], statuses(done)["nccl"]) == (versions, "passed")
+
+
+@pytest.mark.heavy
+def test_the_last_release_reads_our_gpus_and_its_own_are_not_checked(pair):
+    for name in PAIR:
+        pair.fault(name, "gpu")
+    old = released(pair, "f0dbab7")
+    ours, theirs = pair.together(ALPHA="wslddp verify --json --peer BETA", BETA=f"{old} verify --json --peer ALPHA")
+    assert (ours.status, ours.codes, theirs.status, theirs.codes) == (0, ["gpus-unchecked"], 0, []), (ours, theirs)

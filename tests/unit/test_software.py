@@ -6,16 +6,21 @@ from wslddp.checks.software import judge
 from wslddp.host import container, hardware
 from wslddp.launch import agreement
 from wslddp.launch.command import Command
-from wslddp.torchrun.process import Software
+from wslddp.torchrun.process import Gpu, Software
 
 GIB = 2**30
 WITH_GPU = {"torch": "2.8.0", "gloo": True, "nccl": True, "gpus": 1, "nccl_version": "2.27.3", "memory_bytes": 16 * GIB}
+RTX_3060 = Gpu("NVIDIA GeForce RTX 3060", 12 * GIB, 86)
 OLD = {"torch": "2.6.0", "nccl_version": "2.21.5"}
 INTEL, AMD = {"cpu_vendor": "GenuineIntel"}, {"cpu_vendor": "AuthenticAMD"}
 
 
 def pcs(*differences):
-    return [(name, Software("python", **WITH_GPU | each)) for name, each in zip("ABC", differences, strict=False)]
+    def software(difference):
+        gpus = {"devices": (RTX_3060,) * difference.get("gpus", 1), "architectures": "sm_86"}
+        return Software("python", **WITH_GPU | gpus | difference)
+
+    return [(name, software(each)) for name, each in zip("ABC", differences, strict=False)]
 
 
 def in_run(software):

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
+from wslddp.checks import gpus
 from wslddp.findings import Finding, filled, finding
 from wslddp.text import listed, memory_size
 from wslddp.torchrun.process import Software
@@ -79,6 +80,7 @@ def judge(software: Sequence[tuple[str, Software]], *, one_pc: bool = False) -> 
     known = [(pc, each) for pc, each in usable if each.nccl_version]
     if known and backend(software) == "nccl":
         yield from _nccl(known)
+    yield from gpus.judge(usable)
     equipped = [pc for pc, each in usable if each.gpus]
     for pc, each in usable if equipped else ():
         if not each.gpus:

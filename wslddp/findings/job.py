@@ -66,6 +66,32 @@ KINDS = {
         needs="nccl",
         stops_run=False,
     ),
+    "no-kernels": Kind(
+        "error",
+        'torch {version} has no kernels for the {gpu} of {pc}. A job that uses that GPU fails with "no kernel image is '
+        'available".',
+        "On {pc}, install a build of this torch that has them, or hide that GPU with CUDA_VISIBLE_DEVICES.",
+        variants={
+            "new": Variant(
+                "the GPU is newer than this torch",
+                remedy="On every PC, run `TMPDIR=/var/tmp pip install --upgrade --force-reinstall torch`.",
+            ),
+            "old": Variant(
+                "the job has a GPU from before the GTX 16 and RTX 20 series",
+                remedy="On every PC, install PyTorch's build for CUDA 12.6, which serves the GTX 900 series to the RTX "
+                "40 series. Take the pip command from PyTorch's website, and put `TMPDIR=/var/tmp` before it and "
+                "`--force-reinstall` after it.",
+            ),
+            "far-apart": Variant(
+                "the job has such a GPU and one of the RTX 50 series or later",
+                remedy="None of PyTorch's current builds serves both the oldest GPU here and the newest. Train without "
+                "the PC that has one of them, or hide that GPU with CUDA_VISIBLE_DEVICES.",
+            ),
+        },
+        layer="versions",
+        needs="nccl",
+        stops_run=False,
+    ),
     "gpu-failed": Kind(
         "error",
         "An all-reduce {outcome} on {gpus} of {pc} even with no peer, and works on the others.",
@@ -105,6 +131,31 @@ KINDS = {
         layer="versions",
         needs="nccl",
         stops_run=False,
+    ),
+    "kernels-not-compiled": Kind(
+        "warning",
+        "torch {version} has no compiled kernels for the {gpu} of {pc}, only PTX. The driver must compile that first, "
+        "which can take minutes, and libraries such as cuDNN may fail all the same.",
+        "On every PC, install a torch that is built for that GPU.",
+        layer="versions",
+        needs="nccl",
+    ),
+    "mixed-bf16": Kind(
+        "warning",
+        "There is no real bf16 on the {gpus} of {pc}, but there is on a GPU of {others}. A job in bf16 then fails, or "
+        "waits for a slow emulation. A script that asks each GPU can pick different types.",
+        "Have the script use fp16 or fp32 on every GPU. Do not go by torch.cuda.is_bf16_supported(), which can count "
+        "the emulation.",
+        layer="versions",
+        needs="nccl",
+    ),
+    "gpus-unchecked": Kind(
+        "info",
+        "It is not known whether torch has kernels for the GPUs of {pc}, or whether they have real bf16.",
+        "wslddp can tell that only of NVIDIA's GPUs, and only if {pc} has the same version of wslddp.",
+        layer="versions",
+        needs="nccl",
+        unread="kernels and bf16",
     ),
     "low-memory": Kind(
         "warning",

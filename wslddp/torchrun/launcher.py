@@ -22,6 +22,7 @@ from typing import Any, NoReturn
 _SET_PARENT_DEATH_SIGNAL, _SET_CHILD_SUBREAPER = 1, 36
 _LISTENING, _ESTABLISHED = "0A", "01"  # in /proc/net/tcp
 _LINGER = 3  # seconds
+_LONGEST_TEXT = 600  # that a message between PCs can hold
 
 
 def nccl_version() -> str:
@@ -37,6 +38,16 @@ def nccl_version() -> str:
     return f"{code.value // 10000}.{code.value // 100 % 100}.{code.value % 100}"
 
 
+def describe_gpu(number: int) -> dict[str, Any]:
+    import torch
+
+    device = torch.cuda.get_device_properties(number)
+    facts = {"name": device.name[:80], "memory_bytes": device.total_memory}
+    if not torch.version.hip:  # ROCm has such numbers too, with another meaning
+        facts["capability"] = 10 * device.major + device.minor
+    return facts
+
+
 def gpu_facts() -> Iterator[dict[str, Any]]:
     """Yield what torch says about the GPUs, piece by piece, so that a question that fails does not lose the earlier
     ones.
@@ -47,8 +58,9 @@ def gpu_facts() -> Iterator[dict[str, Any]]:
     yield {"gpus": count}
     if torch.distributed.is_nccl_available():
         yield {"nccl_version": nccl_version()}
-    devices = map(torch.cuda.get_device_properties, range(count))
-    yield {"devices": [{"name": device.name[:80], "memory_bytes": device.total_memory} for device in devices]}
+    yield {"devices": [describe_gpu(number) for number in range(count)]}
+    if count and len(architectures := " ".join(torch.cuda.get_arch_list())) <= _LONGEST_TEXT:
+        yield {"architectures": architectures}
 
 
 def describe() -> dict[str, Any]:

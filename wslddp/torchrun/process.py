@@ -38,6 +38,7 @@ class Gpu(Message, frozen=True):
 
     name: Annotated[str, Meta(max_length=80)]
     memory_bytes: Annotated[int, Meta(ge=0, le=1 << 50)]
+    capability: Annotated[int, Meta(ge=0, le=9999)] | None = None  # CUDA's, with 8.6 as 86; None if it is not known
 
 
 class Software(Message, frozen=True):
@@ -56,6 +57,7 @@ class Software(Message, frozen=True):
     cpu_vendor: Text = ""
     memory_bytes: Annotated[int, Meta(ge=0, le=1 << 50)] = 0
     wsl: bool = False
+    architectures: Text = ""  # that torch has kernels for, as in 'sm_80 sm_90 compute_90'; empty if it is not known
 
     @property
     def nccl_release(self) -> tuple[int, ...]:

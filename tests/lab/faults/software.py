@@ -74,6 +74,22 @@ def gpu(pc, count="1"):
     write_script(pc.distro.disk / "sbin/nvidia-smi", _NVIDIA_SMI.format(count=count, last=int(count) - 1))
 
 
+def gpu_capability(pc, capabilities):
+    """After the fault gpu: the GPUs have these compute capabilities, such as 8.6,6.1."""
+    _patch(pc, f"gpus.capabilities = {[tuple(map(int, each.split('.'))) for each in capabilities.split(',')]}")
+
+
+def torch_built_for(pc, architectures):
+    """After the fault gpu: torch has kernels only for these, such as sm_80,compute_80."""
+    _patch(pc, f"gpus.architectures = {architectures.split(',')}")
+
+
+def rocm(pc):
+    """After the fault gpu: torch is a build for ROCm, and the GPUs are AMD's gfx1100."""
+    _patch(pc, "torch.version.hip = '6.4.43482'; gpus.capabilities = [(11, 0)] * gpus.count")
+    torch_built_for(pc, "gfx90a,gfx942,gfx1030,gfx1100")
+
+
 def broken_gpu(pc, number="0"):
     """After the fault gpu: that GPU cannot be used."""
     _patch(pc, f"gpus.broken = {int(number)}")
