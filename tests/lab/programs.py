@@ -253,6 +253,8 @@ PROGRAMS = {
 
 
 def run_program(caller, program, arguments):
-    is_relayed = program.endswith(".exe") and not _on_windows(caller) and not os.isatty(caller.fds[0])
-    with caller.taking_all_input() if is_relayed else nullcontext():
+    is_through_interop = program.endswith(".exe") and not _on_windows(caller)
+    if is_through_interop:
+        caller.view.place.owner.sessions.connect(caller.env.get("WSL_INTEROP"))
+    with caller.taking_all_input() if is_through_interop and not os.isatty(caller.fds[0]) else nullcontext():
         return PROGRAMS[program](caller, arguments)

@@ -7,9 +7,13 @@ import itertools
 import os
 import signal
 import threading
+import time
 from contextlib import contextmanager, suppress
 
+from tests.lab.caller import Refused
+
 DISTRO_IDLE_SECONDS, VM_IDLE_SECONDS = 15, 60
+ACCEPT_SECONDS = 10  # for which interop waits to hear from Windows
 
 
 def later(seconds, function):
@@ -27,6 +31,7 @@ class Sessions:
         self.accounts = {}  # the Windows account of each session, by its interop socket
         self._changes = 0
         self.has_a_terminal = False  # that the user has left open
+        self.own_socket_is_dead = False
         (distro.disk / "run/WSL/1_interop").touch()  # WSL's own, which belongs to no session
         self._start_idling()
 
@@ -54,6 +59,12 @@ class Sessions:
                 with suppress(ProcessLookupError):
                     os.killpg(process.pid, signal.SIGKILL)
             self._start_idling()
+
+    def connect(self, socket):
+        """Fail as a start through a dead 1_interop does. WSL also takes that one for a session's that is gone."""
+        if self.own_socket_is_dead and socket and socket not in self._programs:
+            time.sleep(ACCEPT_SECONDS)
+            raise Refused("<3>WSL (29) ERROR: UtilAcceptVsock:250: accept4 failed 110")
 
     @contextmanager
     def owning(self, socket, process):

@@ -115,6 +115,11 @@ def interop_lost(pc):
     pc.shut_linux_down()
 
 
+def dead_interop_socket(pc):
+    """/run/WSL/1_interop starts no more programs, while the sessions' sockets do, until the distro stops."""
+    pc.with_a_terminal().sessions.own_socket_is_dead = True
+
+
 def mirrored_gives(pc, mode):
     """WSL answers a wish for mirrored mode with nat, none, or only-lo: that mode, but no adapter."""
     pc.windows.mirrored_gives = mode
