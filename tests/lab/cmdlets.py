@@ -10,6 +10,12 @@ from xml.etree import ElementTree
 from tests.lab.caller import Refused
 from tests.lab.firewall import WSL_CREATOR, new_rule
 
+# The first fields of SYSTEM_POWER_CAPABILITIES in winnt.h, of one byte each, and the size of the whole.
+_POWER_FIELDS = """PowerButtonPresent SleepButtonPresent LidPresent SystemS1 SystemS2 SystemS3 SystemS4 SystemS5
+HiberFilePresent FullWake VideoDimPresent ApmPresent UpsPresent ThermalControl ProcessorThrottle ProcessorMinThrottle
+ProcessorMaxThrottle FastSystemS4 Hiberboot WakeAlarmPresent AoAc DiskSpinDown"""
+_POWER_BYTES = 76
+
 
 def _change(caller):
     if caller.account == "user":
@@ -73,10 +79,25 @@ def _cim(caller, ClassName, Namespace="root/cimv2"):
 
 
 def _set_execution_state(caller, Flags):
-    """Only ES_CONTINUOUS with ES_SYSTEM_REQUIRED lasts. It gives the state before."""
-    if Flags & 0x80000001 == 0x80000001:
-        caller.pc.windows.awake_requests.append(os.pidfd_open(caller.pid))
-    return [0x80000000]
+    """Note a request that lasts, and give the state before. With Modern Standby, only the screen keeps a PC awake."""
+    windows = caller.pc.windows
+    continuous, system_required, display_required = 0x80000000, 1, 2
+    if Flags & continuous:
+        if Flags & (display_required if windows.modern_standby else system_required):
+            windows.awake_requests.append(os.pidfd_open(caller.pid))
+        if Flags & display_required:
+            windows.screen_requests.append(os.pidfd_open(caller.pid))
+    return [continuous]
+
+
+def _power_capabilities(caller):
+    """The bytes of a SYSTEM_POWER_CAPABILITIES, or none if the call fails."""
+    windows = caller.pc.windows
+    if not windows.has_power_capabilities:
+        return []
+    present = {"PowerButtonPresent", "SystemS4", "SystemS5", "Hiberboot", "WakeAlarmPresent", "DiskSpinDown"}
+    present.add("AoAc" if windows.modern_standby else "SystemS3")
+    return list(bytes(name in present for name in _POWER_FIELDS.split()).ljust(_POWER_BYTES, b"\0"))
 
 
 def _rules(kind, caller, Name=None, DisplayName=None, PolicyStore=None, Direction=None, Enabled=None):
@@ -303,6 +324,7 @@ CMDLETS = {
     "Register-ScheduledTask": _register_task,
     "Unregister-ScheduledTask": _unregister_task,
     "SetThreadExecutionState": _set_execution_state,
+    "GetPwrCapabilities": _power_capabilities,
     "GetTask": _task_state,
     "DeleteTask": _delete_task,
     "SetSecurityDescriptor": _set_task_rights,

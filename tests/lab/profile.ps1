@@ -117,15 +117,25 @@ class LabScheduler {
     }
 }
 
-class LabKernel32 {
+class LabNative {
     static [uint32] SetThreadExecutionState([uint32]$Flags) { return (Send-Lab 'SetThreadExecutionState' @{ Flags = $Flags }).rows[0] }
+    static [byte] GetPwrCapabilities([byte[]]$Capabilities) {
+        $bytes = [byte[]](Send-Lab 'GetPwrCapabilities' @{}).rows
+        if ($bytes.Count -gt $Capabilities.Count) { [Environment]::Exit(5) }  # Windows would write past the buffer's end
+        $bytes.CopyTo($Capabilities, 0)
+        return [byte]($bytes.Count -gt 0)
+    }
 }
 
 function Add-Type {
     [CmdletBinding()] param([Parameter(Mandatory)][string]$Name, [string]$Namespace, [Parameter(Mandatory)][string]$MemberDefinition, [switch]$PassThru)
     if (Test-Path 'HKLM:\no-compiler') { throw 'Cannot add type. Definition of new types is not supported in this language mode.' }
-    if ($MemberDefinition -cnotmatch '^\[DllImport\("kernel32.dll"\)\] public static extern uint SetThreadExecutionState\(uint \w+\);$') { throw 'The lab has no such function.' }
-    if ($PassThru) { [LabKernel32] }
+    $known = @(
+        '\[DllImport\("kernel32.dll"\)\] public static extern uint SetThreadExecutionState\(uint \w+\);'
+        '\[DllImport\("powrprof.dll"\)\] public static extern byte GetPwrCapabilities\(\[Out\] byte\[\] \w+\);'
+    ) -join '|'
+    if ($MemberDefinition -cnotmatch "^(($known)\s*)+$") { throw 'The lab has no such function.' }
+    if ($PassThru) { [LabNative] }
 }
 
 function New-Object([string]$TypeName, [object[]]$ArgumentList, [string]$ComObject) {

@@ -68,7 +68,7 @@ class Supervisor:
     def counts(self, caller, name):
         pc = self.pc(name)
         now = {
-            "awake": pc.windows.count_awake_requests(),
+            **pc.windows.count_power_requests(),
             "distros": sum(bool(each.place) for each in pc.distros.values()),
         }
         caller.write(json.dumps({**pc.windows.counts, **now}) + "\n")

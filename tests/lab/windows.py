@@ -60,6 +60,7 @@ class Windows:
         self.other_answers = []  # addresses that it gives for its name, before the LAN's
         self.counts = Counter()
         self.awake_requests, self.battery = [], None  # a descriptor for each process that has asked; BatteryStatus
+        self.screen_requests, self.modern_standby, self.has_power_capabilities = [], False, True
         self.registry = pc.folder / "registry"
         self.registry.mkdir()
         self.changes_left = None  # until one fails
@@ -199,9 +200,12 @@ class Windows:
             for address in [*(pc.windows.other_answers if pc.windows else ()), pc.port.address]
         ]
 
-    def count_awake_requests(self):
-        """Windows drops a request to stay awake when its process ends."""
-        return sum(not select.select([process], [], [], 0)[0] for process in self.awake_requests)
+    def count_power_requests(self):
+        """Count those that keep Windows awake, and its screen on. Windows drops a request when its process ends."""
+        return {
+            name: sum(not select.select([process], [], [], 0)[0] for process in requests)
+            for name, requests in (("awake", self.awake_requests), ("screen-on", self.screen_requests))
+        }
 
     def spend_change(self):
         """Called before each change to Windows, so that a fault can fail any one of them."""

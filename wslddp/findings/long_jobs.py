@@ -103,6 +103,31 @@ KINDS = {
         "warning",
         "wsl.exe cannot be started from this distro, so WSL stops soon after its last terminal is closed.",
         "On {pc}, leave a WSL terminal open while the job runs.",
+        variants={
+            "with-the-terminal": Variant(
+                "WSL's own socket for Windows programs is dead",
+                summary="WSL starts Windows programs only for the terminal that has started this job. Once that is "
+                "closed, WSL may stop and Windows may sleep.",
+                remedy="On {pc}, leave that terminal open while the job runs. Afterwards, `wsl.exe --shutdown` lets "
+                "WSL start anew.",
+            )
+        },
+    ),
+    "modern-standby": Kind(
+        "warning",
+        "{pc} has Modern Standby, which can pause a job once the screen is off. So wslddp asks Windows to keep the "
+        "screen on, and Windows may then not lock it by itself.",
+        "Leave {pc} unlocked, with its lid open; you can dim the screen. If it is locked, or is reached over SSH or "
+        "WinRM, also set the time-outs for screen and sleep to Never in Windows' Settings.",
+        variants={
+            "refused": Variant(
+                "Windows has refused that",
+                summary="{pc} has Modern Standby, which can pause a job once the screen is off, and wslddp could not "
+                "keep the screen on.",
+                remedy="On {pc}, set the time-outs for screen and sleep to Never in Windows' Settings, and leave "
+                "the lid open.",
+            )
+        },
     ),
     "job-active": Kind(
         "info", "Job {job} runs on {pc}.", "There, `wslddp logs -f {job}` shows it, and `wslddp stop {job}` ends it."

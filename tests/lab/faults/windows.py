@@ -274,6 +274,16 @@ def sleeps(pc):
     pc.windows.sleep_seconds = 1800
 
 
+def modern_standby(pc):
+    """The PC has Modern Standby, and a request to stay awake holds only if it keeps the screen on too."""
+    pc.windows.modern_standby = True
+
+
+def no_power_capabilities(pc):
+    """Windows does not say which kinds of sleep the PC has."""
+    pc.windows.has_power_capabilities = False
+
+
 def no_add_type(pc):
     """A policy keeps PowerShell from calling Windows' own functions."""
     (pc.windows.registry / "no-compiler").touch()
