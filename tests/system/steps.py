@@ -182,7 +182,8 @@ def released(lab, commit):
     assert archive.returncode == 0, f"this test needs git's history: {archive.stderr}"
     subprocess.run(["tar", "x"], cwd=folder, input=archive.stdout, check=True)
     program = folder / "bin/wslddp"
-    program.write_text(f'#!/bin/sh\nPYTHONPATH={folder} exec {ROOT}/.venv/bin/python -m wslddp "$@"\n')
+    path = f"{folder}${{PYTHONPATH:+:$PYTHONPATH}}"  # the lab's GPUs come through it too
+    program.write_text(f'#!/bin/sh\nPYTHONPATH={path} exec {ROOT}/.venv/bin/python -m wslddp "$@"\n')
     program.chmod(0o755)
     return program
 
