@@ -65,6 +65,7 @@ class LinuxFacts:
     config_home: str = ""
     folders: frozenset[str] = frozenset()
     keys: str = ""  # their folder, if this PC has any
+    folder_list: str = ""  # where --sync and --share have noted their folders, if they have
     lenders: tuple[str, ...] = ()  # the names of the paired PCs that it may use
     running_jobs: tuple[str, ...] = ()  # their folders
     ended_jobs: tuple[str, ...] = ()
@@ -159,6 +160,7 @@ def parse(output: bytes) -> LinuxFacts:
         config_home=text.get("config_home", ""),
         folders=frozenset(text.get("folders", "").splitlines()),
         keys=text.get("keys", ""),
+        folder_list=text.get("folder_list", ""),
         lenders=tuple(text.get("lenders", "").split()),
         running_jobs=tuple(text.get("running_jobs", "").splitlines()),
         ended_jobs=tuple(text.get("ended_jobs", "").splitlines()),

@@ -71,6 +71,7 @@ fact proxy echo "${http_proxy:-} ${https_proxy:-} ${all_proxy:-} ${HTTP_PROXY:-}
 fact config_home echo "$config"
 fact folders present "$config" "$config/systemd" "$units" "$units/default.target.d" /etc/wslddp /var/lib/wslddp
 fact keys present "$state/keys"
+fact folder_list present "$state/folders"
 fact lenders cut -d ' ' -f 1 "$state/keys/known_hosts"
 fact running_jobs job_folders is_locked
 fact ended_jobs job_folders is_unlocked

@@ -196,6 +196,9 @@ def to_original(state: State) -> Iterator[Change]:
     if jobs := linux.ended_jobs:
         summary = f"Remove the logs of the jobs that have ended from {jobs[0].rpartition('/')[0]}"
         yield Change("jobs", summary, RemoveUsersState(jobs))
+    if linux.folder_list:
+        summary = f"Remove {linux.folder_list}, the list for `wslddp clean`. The folders that it names stay"
+        yield Change("jobs", summary, RemoveUsersState((linux.folder_list,)))
     if linux.keys:
         summary = f"Remove the keys in {linux.keys}, which ends every pairing and what runs for a borrower"
         yield Change("keys", summary, EndPairings((linux.keys,)))
