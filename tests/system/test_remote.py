@@ -164,11 +164,13 @@ def test_sudo_gets_its_password_whatever_it_says(linux_seat, sudo):
 @pytest.mark.heavy
 def test_the_warning_of_openssh_10_hides_no_error(linux_seat):
     newer = f"env PATH={ROOT}/.tools/openssh/bin:{ROOT}/.venv/bin:/usr/bin:/bin"
-    linux_seat.fault("TEN", "sshd", "antivirus=all")
+    linux_seat.fault("TEN", "sshd")
     assert "post-quantum" in linux_seat.ok("SEAT", f"{newer} ssh TEN echo hello").stderr
-    for command, code in (("", "antivirus-blocked"), ("--distro Nosuch", "remote-no-distro")):
-        done = linux_seat.run("SEAT", f"{newer} wslddp status --json --remote ssh://TEN {command}")
+    for fault, code in (("antivirus=all", "antivirus-blocked"), ("no-remote-wsl", "remote-wsl-unavailable")):
+        linux_seat.fault("TEN", fault)
+        done = linux_seat.run("SEAT", f"{newer} wslddp status --json --remote ssh://TEN")
         assert code in done.codes and "quantum" not in done.stdout, done
+    assert "0x80070520" in done.findings[0]["summary"]
 
 
 @pytest.mark.heavy

@@ -278,11 +278,12 @@ KINDS = {
     ),
     "torch-too-old": _error(
         "This NCCL is too old for WSL.",
-        "On {pc}, run `pip install --upgrade torch`.",
+        "On {pc}, run `TMPDIR=/var/tmp pip install --upgrade torch`.",
         {
             "nccl-feature": _local(
                 "the job needs a newer NCCL",
-                "On every PC, run `pip install --upgrade torch`, which brings a newer NCCL. Or do without it.",
+                "On every PC, run `TMPDIR=/var/tmp pip install --upgrade torch`, which brings a newer NCCL. "
+                "Or do without it.",
             )
         },
     ),
