@@ -4,13 +4,14 @@ Pairing is one-way. A borrower may run anything on a lender.
 """
 
 import os
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
 
+from wslddp import stored
 from wslddp.findings import Problem
 from wslddp.names import short_name
 from wslddp.network import is_address
@@ -92,10 +93,6 @@ def _with(pcs: Sequence[Pair], new: Pair) -> tuple[Pair, ...]:
     return tuple(sorted((*others, new), key=lambda each: each.name))
 
 
-class _Header(msgspec.Struct):
-    format: int
-
-
 def folder() -> Path:
     return state_folder("keys")
 
@@ -116,41 +113,20 @@ def load() -> Pairs:
         return Pairs()
     try:
         with path.open("rb") as file:
-            data = file.read(_LARGEST)
-        if msgspec.json.decode(data, type=_Header).format > FORMAT:
-            raise Problem("newer-format", path=path)
-        return msgspec.json.decode(data, type=Pairs)
-    except (OSError, ValueError, RecursionError) as error:
+            return stored.decode(file.read(_LARGEST), Pairs, FORMAT, path)
+    except (OSError, ValueError) as error:
         raise Problem("keys-unreadable", path=path, folder=folder(), reason=getattr(error, "strerror", error)) from None
 
 
-@contextmanager
-def locked() -> Iterator[None]:
+def locked() -> AbstractContextManager[None]:
     """Make the folder, and keep other processes from changing it during a block."""
-    import fcntl  # Windows has none, and keeps no keys
-
     folder().mkdir(0o700, parents=True, exist_ok=True)
-    descriptor = os.open(folder(), os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(descriptor)
-
-
-def write_privately(path: Path, data: bytes) -> None:
-    """Replace a file of the folder, which has to be `locked`."""
-    new = path.with_suffix(".new")
-    with open(os.open(new, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
-        file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
-    new.replace(path)
+    return stored.locked(folder())
 
 
 def change(how: Callable[[Pairs], Pairs]) -> None:
     with locked():
         pairs = how(load())
         known_hosts = "".join(f"{each.name} {each.key}\n" for each in pairs.lenders)
-        write_privately(known_hosts_file(), known_hosts.encode())
-        write_privately(folder() / "pairs.json", msgspec.json.format(msgspec.json.encode(pairs)) + b"\n")
+        stored.write(known_hosts_file(), known_hosts.encode(), private=True)
+        stored.write(folder() / "pairs.json", stored.as_json(pairs), private=True)

@@ -1,11 +1,13 @@
 """What a release has stored opens, whole, in every later one. The samples were written by setup, in the lab."""
 
 import json
+import os
 
+import msgspec
 import pytest
 
 from tests.lab.api import ROOT
-from wslddp import settings
+from wslddp import settings, stored
 from wslddp.findings import Problem
 from wslddp.setup import journal
 
@@ -49,3 +51,36 @@ def test_a_newer_format_is_refused_and_not_taken_for_a_lost_file(kind):
     with pytest.raises(Problem) as raised:
         journal.load(b'{"format": %d}' % (journal.NEWEST_FORMAT[kind] + 1), kind, "path")
     assert raised.value.finding.code == "newer-format"
+
+
+class Sample(msgspec.Struct):
+    format: int
+    name: str
+
+
+@pytest.mark.parametrize("codec", [msgspec.json, msgspec.msgpack])
+def test_a_newer_format_is_named_before_its_content_is_looked_at(codec):
+    assert stored.decode(codec.encode(Sample(1, "a")), Sample, 2, "f", codec) == Sample(1, "a")
+    with pytest.raises(Problem) as raised:
+        stored.decode(codec.encode({"format": 3, "name": []}), Sample, 2, b"f", codec)
+    assert raised.value.finding.code == "newer-format"
+    for damaged in (b"", b"[" * 100_000, b"\x91" * 100_000, codec.encode({"name": "a"})):
+        with pytest.raises(ValueError):
+            stored.decode(damaged, Sample, 2, "f", codec)
+
+
+def test_a_write_that_fails_leaves_the_old_file(tmp_path, monkeypatch):
+    stored.write(tmp_path / "f", b"old", private=True)
+    monkeypatch.setattr(os, "fsync", lambda _: os.close(-1))
+    with pytest.raises(OSError):
+        stored.write(tmp_path / "f", b"new")
+    assert ((tmp_path / "f").read_bytes(), (tmp_path / "f").stat().st_mode & 0o777) == (b"old", 0o600)
+
+
+def test_a_lock_shows_while_it_is_kept(tmp_path):
+    assert not stored.is_locked(tmp_path / "lock")
+    other = stored.open_lock(tmp_path / "lock")
+    with stored.locked(tmp_path / "lock"):
+        assert stored.is_locked(tmp_path / "lock") and not stored.lock(other, shared=True, seconds=0.05)
+    assert stored.lock(other, shared=True) and not stored.is_locked(tmp_path / "lock")
+    os.close(other)

@@ -3,7 +3,6 @@
 import errno
 import os
 import shutil
-import time
 from contextlib import suppress
 
 from wslddp.files.root import ARRIVING
@@ -21,14 +20,6 @@ def flush(full: bytes) -> None:
             raise
     finally:
         os.close(descriptor)
-
-
-def write_whole(full: bytes, data: bytes) -> None:
-    """Write a file so that it is the old one or the new one, whenever the power fails."""
-    with open(full + b".new", "wb") as file:
-        file.write(data)
-    flush(full + b".new")
-    os.replace(full + b".new", full)
 
 
 def remove(full: bytes) -> None:
@@ -62,19 +53,3 @@ def nearest_existing(full: bytes) -> bytes:
     while not os.path.lexists(full):
         full = os.path.dirname(full)
     return full
-
-
-def lock(descriptor: int, *, shared: bool = False, seconds: float = 0) -> bool:
-    """Lock an open file or folder until it is closed. False if another process keeps it for more than `seconds`."""
-    import fcntl  # Windows has none, and holds no files
-
-    deadline = time.monotonic() + seconds
-    while True:
-        try:
-            fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
-        except BlockingIOError:
-            if time.monotonic() >= deadline:
-                return False
-            time.sleep(0.05)
-        else:
-            return True

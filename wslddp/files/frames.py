@@ -6,6 +6,8 @@ from typing import Any, Protocol
 
 import msgspec
 
+from wslddp.stored import Versioned, require_format
+
 _LARGEST = 1 << 27
 
 
@@ -37,3 +39,12 @@ def stored(path: bytes, kind: Any, *, skip: int = 0) -> Iterator[Any]:
             read(file)
         while True:
             yield decoder.decode(read(file))
+
+
+def format_of(path: bytes, newest: int) -> int | None:
+    """Give the format that a file's first record names; None if it has none. Raises Problem for a newer one."""
+    first: Versioned | None = next(stored(path, Versioned), None)
+    if first is None:
+        return None
+    require_format(first.format, newest, path)
+    return first.format

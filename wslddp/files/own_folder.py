@@ -9,9 +9,11 @@ from contextlib import suppress
 
 import msgspec
 
+from wslddp import stored
 from wslddp.files import disk, frames
 from wslddp.files.location import from_home
 from wslddp.files.root import OWN_FOLDER, LeadsOut, Root
+from wslddp.findings import Problem
 from wslddp.state_folder import borrower, state_folder
 
 FORMAT = 1
@@ -45,9 +47,9 @@ def new_batch() -> bytes:
 def registered() -> Iterator[Registration]:
     """List the folders of this user that are still there."""
     for path in sorted(state_folder("folders").glob("*.json")):
-        with suppress(OSError, ValueError):
-            entry = msgspec.json.decode(path.read_bytes(), type=Registration)
-            if entry.format <= FORMAT and os.path.isdir(entry.path):
+        with suppress(OSError, ValueError, Problem):
+            entry = stored.decode(path.read_bytes(), Registration, FORMAT, path)
+            if os.path.isdir(entry.path):
                 yield entry
 
 
@@ -82,14 +84,14 @@ class OwnFolder:
         with suppress(OSError):
             if not (path.exists() and path.read_bytes() == entry):
                 path.parent.mkdir(0o700, parents=True, exist_ok=True)
-                disk.write_whole(bytes(path), entry)
+                stored.write(path, entry)
 
     def lock(self, seconds: float = 0) -> bool:
         """Keep every other wslddp out until `unlock`. False if one does not let go within `seconds`."""
         if self._lock is None:
             self.make()
-            self._lock = os.open(self.full(b"lock"), os.O_RDWR | os.O_CREAT, 0o600)
-            if not disk.lock(self._lock, seconds=seconds):
+            self._lock = stored.open_lock(self.full(b"lock"))
+            if not stored.lock(self._lock, seconds=seconds):
                 self.unlock()
         return self._lock is not None
 

@@ -12,7 +12,7 @@ import msgspec
 from wslddp.events import MARK
 from wslddp.files import frames
 from wslddp.findings import Problem
-from wslddp.group.agent_messages import IDLE_SECONDS, Answer, Failure, Ping, Ready, Request
+from wslddp.group.agent_messages import IDLE_SECONDS, Answer, Failure, Listening, Ping, Request
 from wslddp.linux import login
 from wslddp.tasks import in_background, result_within
 from wslddp.transport import LONGEST_ANSWER, too_long
@@ -77,13 +77,13 @@ class Agent:
     def _hears(self, word: str, seconds: float) -> bool:
         return bool(result_within(in_background(lambda: self._read_through(word.encode())), seconds))
 
-    def _hear_it_start(self, *, has_a_profile: bool) -> Ready:
+    def _hear_it_start(self, *, has_a_profile: bool) -> Listening:
         if has_a_profile:
             if not self._hears(login.BEFORE_THE_PROFILE, _TO_START):
                 raise NoAgent
             if not self._hears(login.AFTER_THE_PROFILE, login.PROFILE_SECONDS):
                 raise Problem("login-blocked", seconds=login.PROFILE_SECONDS)
-        if not isinstance(ready := result_within(in_background(self._next_answer), _TO_START), Ready):
+        if not isinstance(ready := result_within(in_background(self._next_answer), _TO_START), Listening):
             raise NoAgent
         return ready
 

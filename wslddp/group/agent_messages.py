@@ -15,7 +15,7 @@ from wslddp.jobs.parts import Follow, News, Start
 IDLE_SECONDS = 90  # after which an agent ends, since a lost connection does not always close its input
 
 
-class Ready(msgspec.Struct, tag=True):
+class Listening(msgspec.Struct, tag=True):
     """What an agent says first. Input that is sent before this may go to the user's login profile."""
 
     version: str
@@ -58,4 +58,4 @@ class Failure(msgspec.Struct, tag=True):
 FileRequest = Claim | Compare | Apply | share.Request | Expect | Give | Take | Inventory | Discard
 Request = Hello | Ping | Start | Follow | FileRequest
 FileAnswer = Claim | Differences | Applied | share.Answer | Lacking | Given | Taken | Inventory | Discard
-Answer = Ready | Welcome | Ping | Follow | News | Failure | FileAnswer
+Answer = Listening | Welcome | Ping | Follow | News | Failure | FileAnswer

@@ -18,7 +18,7 @@ from wslddp.files.project import owner
 from wslddp.files.project.in_use import used_by_a_job
 from wslddp.findings import Problem
 from wslddp.group.agent_files import FileWork
-from wslddp.group.agent_messages import IDLE_SECONDS, Answer, Failure, Hello, Ping, Ready, Request, Welcome
+from wslddp.group.agent_messages import IDLE_SECONDS, Answer, Failure, Hello, Listening, Ping, Request, Welcome
 from wslddp.jobs import parts
 from wslddp.torchrun import pythons
 
@@ -105,7 +105,7 @@ class AgentServer:
         long_stay_from, vigil = time.monotonic() + _LONG_STAY, None
         try:
             if announce:
-                answer(Ready(__version__))
+                answer(Listening(__version__))
             while True:
                 answer(self.carry_out(msgspec.msgpack.decode(frames.read(incoming), type=Request), incoming))
                 if vigil is None and time.monotonic() > long_stay_from:

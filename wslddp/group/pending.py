@@ -8,6 +8,7 @@ from collections.abc import Iterable
 
 import msgspec
 
+from wslddp import stored
 from wslddp.findings import Problem
 from wslddp.linux import runner
 from wslddp.linux.actions import LinuxAction, RemoveFolders, WriteFile
@@ -39,25 +40,23 @@ class PendingUndo:
         self._linux, self._folder = linux, f"{state.linux.config_home}/wslddp"
         self._path, self._content = f"{self._folder}/pending-undo.json", state.linux.files.get("pending_undo")
         try:
-            stored = msgspec.json.decode(self._content or b"{}", type=_Stored)
-        except (ValueError, RecursionError):  # a damaged file counts as a lost one
-            stored = _Stored()
-        if stored.format > FORMAT:
-            raise Problem("newer-format", path=self._path)
-        self._made_folders = {*stored.made_folders, *(state.journal.made_folders if state.journal else ())}
+            pending = stored.decode(self._content or b"", _Stored, FORMAT, self._path)
+        except ValueError:  # there is none, or it is damaged
+            pending = _Stored()
+        self._made_folders = {*pending.made_folders, *(state.journal.made_folders if state.journal else ())}
         self._made_folders |= {state.linux.config_home} - state.linux.folders
-        by_pc = {remote.identity: remote for remote in (*stored.remotes, *_saved_remotes(state))}
+        by_pc = {remote.identity: remote for remote in (*pending.remotes, *_saved_remotes(state))}
         self.remotes = tuple(by_pc.values())
 
     def keep(self, remotes: Iterable[Remote]) -> None:
         """Make these the list. With none, remove the file and the folders that were there only for it."""
-        stored = _Stored(FORMAT, tuple(remotes), tuple(sorted(self._made_folders, reverse=True)))
-        content = msgspec.json.encode(stored) if stored.remotes else None
+        pending = _Stored(FORMAT, tuple(remotes), tuple(sorted(self._made_folders, reverse=True)))
+        content = msgspec.json.encode(pending) if pending.remotes else None
         if content == self._content:
             return
         actions: list[LinuxAction] = [WriteFile(self._path, content, self._content, root=False)]
         if content is None:
-            actions.append(RemoveFolders((self._folder, *stored.made_folders), root=False))
+            actions.append(RemoveFolders((self._folder, *pending.made_folders), root=False))
         if reason := runner.run(self._linux, actions)[1]:
             raise Problem("change-failed", reason=reason)
         self._content = content

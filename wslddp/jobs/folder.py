@@ -1,5 +1,6 @@
 """The jobs of this PC's user. Each is a numbered folder with a record, a log, and a lock that its process holds."""
 
+import math
 import os
 import shutil
 import tempfile
@@ -12,6 +13,7 @@ from typing import Literal
 import msgspec
 from msgspec.structs import replace
 
+from wslddp import stored
 from wslddp.files.saves.agreed import Agreed
 from wslddp.findings import Problem
 from wslddp.state_folder import state_folder
@@ -21,10 +23,6 @@ FORMAT = 1
 KEPT = 20  # jobs that have ended
 State = Literal["waiting", "running", "finished", "failed", "stopped"]
 _OWN_PART, _TEMPORARY = "part", "wslddp-job-"
-
-
-class _Header(msgspec.Struct):
-    format: int
 
 
 class Record(msgspec.Struct, frozen=True, kw_only=True):
@@ -72,22 +70,13 @@ class Job:
 
     def lock(self) -> int:
         """Take the lock, and give its descriptor. The job is alive for as long as a process has that open."""
-        import fcntl  # Windows has none, and runs no job
-
-        descriptor = os.open(self.path / "lock", os.O_RDWR | os.O_CREAT, 0o600)
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        descriptor = stored.open_lock(self.path / "lock")
+        stored.lock(descriptor, seconds=math.inf)
         return descriptor
 
     @property
     def is_alive(self) -> bool:
-        import fcntl
-
-        try:
-            with open(self.path / "lock", "rb") as file:
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except OSError as error:
-            return isinstance(error, BlockingIOError)
-        return False
+        return stored.is_locked(self.path / "lock")
 
     def read(self) -> Record:
         """Read the record. A job whose process is gone without a word, as after a reboot, has failed.
@@ -96,21 +85,14 @@ class Job:
         """
         was_alive, path = self.is_alive, self.path / "job.json"
         try:
-            data = path.read_bytes()
-            if msgspec.json.decode(data, type=_Header).format > FORMAT:
-                raise Problem("newer-format", path=path)
-            record = msgspec.json.decode(data, type=Record)
+            record = stored.decode(path.read_bytes(), Record, FORMAT, path)
         except (OSError, ValueError) as error:
             raise Problem("job-unreadable", path=self.path, reason=getattr(error, "strerror", error)) from None
         return replace(record, state="failed") if record.is_active and not was_alive else record
 
     def write(self, record: Record) -> None:
         self._record = record
-        with open(self.path / "job.new", "wb") as file:
-            file.write(msgspec.json.format(msgspec.json.encode(record)) + b"\n")
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(self.path / "job.new", self.path / "job.json")
+        stored.write(self.path / "job.json", stored.as_json(record))
 
     @property
     def record(self) -> Record:
@@ -149,8 +131,7 @@ class Job:
     def note_agreed(self, agreed: Agreed) -> None:
         """Tell a part what its controller has heard of all PCs' saves."""
         with suppress(OSError):
-            (self.path / "agreed.new").write_bytes(msgspec.json.encode(agreed))
-            os.replace(self.path / "agreed.new", self.path / "agreed")
+            stored.write(self.path / "agreed", msgspec.json.encode(agreed))
 
     @property
     def agreed(self) -> Agreed:

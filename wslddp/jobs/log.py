@@ -1,5 +1,6 @@
 """A job's log: its events, in numbered files of bounded size. The job writes it, and never waits long for a reader."""
 
+import math
 import os
 import threading
 import time
@@ -8,8 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from wslddp import events
-from wslddp.findings import Problem
+from wslddp import events, stored
 from wslddp.jobs.folder import FORMAT, Job
 
 FILE_BYTES = 1 << 20
@@ -30,15 +30,8 @@ def _numbers(job: Job) -> list[int]:
 
 def _remove_when_read(path: Path) -> None:
     """Remove the oldest file. A reader that is still in it gets a moment, and one that is paused no more than that."""
-    import fcntl
-
-    deadline = time.monotonic() + _FOR_A_SLOW_READER
     with open(path, "rb") as file:
-        while time.monotonic() < deadline:
-            with suppress(BlockingIOError):
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            time.sleep(_POLL)
+        stored.lock(file.fileno(), seconds=_FOR_A_SLOW_READER)
         path.unlink()
 
 
@@ -95,12 +88,10 @@ class LogReader:
 
     def _whole_lines(self) -> bytes:
         """Read on in the present file. Raises FileNotFoundError if that is gone."""
-        import fcntl
-
         number, offset = self.position
         if self._file is None:
             self._file = _path(self._job, number).open("rb")
-            fcntl.flock(self._file, fcntl.LOCK_SH)
+            stored.lock(self._file.fileno(), shared=True, seconds=math.inf)
         data = os.pread(self._file.fileno(), 2 * FILE_BYTES, offset)
         lines = data[: data.rfind(b"\n") + 1]
         self.position = number, offset + len(lines)
@@ -137,8 +128,8 @@ class LogReader:
 def events_in(job: Job, lines: bytes) -> Iterator[events.Event]:
     """Decode lines of a job's log. Raises Problem for a newer format."""
     for event in events.from_lines(lines):
-        if isinstance(event, events.Header) and event.format > FORMAT:
-            raise Problem("newer-format", path=job.path)
+        if isinstance(event, events.Header):
+            stored.require_format(event.format, FORMAT, job.path)
         yield event
 
 

@@ -34,21 +34,21 @@ class Identity(Message, frozen=True):
     key: Annotated[str, Meta(pattern=r"\Assh-ed25519 [A-Za-z0-9+/]{68}\Z")]
 
 
-class Versioned(Message, frozen=True, kw_only=True, omit_defaults=False):
+class WithRelease(Message, frozen=True, kw_only=True, omit_defaults=False):
     """What every release can read of a message. The defaults are for wslddp 0.4, which says neither."""
 
     protocol: int = 1
     version: Text = "0.4.0"
 
 
-class Opening(Versioned, frozen=True):
+class Opening(WithRelease, frozen=True):
     """The lender's first message. Its key is the one that SSH has shown."""
 
     names: _Names
     share: _Share
 
 
-class Answer(Versioned, frozen=True):
+class Answer(WithRelease, frozen=True):
     """The borrower's message."""
 
     borrower: Identity
@@ -56,7 +56,7 @@ class Answer(Versioned, frozen=True):
     confirmation: str
 
 
-_Versioned = TypeVar("_Versioned", bound=Versioned)
+_Kind = TypeVar("_Kind", bound=WithRelease)
 
 
 @dataclass(frozen=True)
@@ -90,9 +90,9 @@ def taking_a_fixed_time() -> Iterator[None]:
         time.sleep(_FIXED_SECONDS - (time.monotonic() - began) % _FIXED_SECONDS)
 
 
-def _read(text: str, kind: type[_Versioned]) -> _Versioned:
+def _read(text: str, kind: type[_Kind]) -> _Kind:
     """Read a message. Raises Incompatible for one of another protocol, and Invalid for what is none."""
-    if (sender := decode(text.encode(), Versioned)).protocol != PROTOCOL:
+    if (sender := decode(text.encode(), WithRelease)).protocol != PROTOCOL:
         raise Incompatible(Release(sender.protocol, sender.version, ()))
     return decode(text.encode(), kind)
 

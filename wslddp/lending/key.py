@@ -4,6 +4,7 @@ import asyncssh
 
 from wslddp import pairs
 from wslddp.findings import Problem
+from wslddp.stored import write
 
 
 def public(key: asyncssh.SSHKey) -> str:
@@ -26,4 +27,4 @@ def stored() -> asyncssh.SSHKey | None:
 
 def store(key: asyncssh.SSHKey) -> None:
     with pairs.locked():
-        pairs.write_privately(pairs.own_key_file(), key.export_private_key())
+        write(pairs.own_key_file(), key.export_private_key(), private=True)

@@ -1,11 +1,12 @@
 """Only one serve runs at a time. One that has started at logon makes way for one that is typed, and stands by."""
 
+import math
 import os
 import time
 from collections.abc import Callable
 from pathlib import Path
 
-from wslddp import pairs
+from wslddp import pairs, stored
 from wslddp.findings import Problem
 
 _FROM_LOGON = b"logon"
@@ -15,23 +16,7 @@ _WITHDRAWAL_HOLDS = 60  # seconds, for a serve from logon that was just starting
 
 def _open(name: str) -> int:
     with pairs.locked():
-        return os.open(pairs.folder() / name, os.O_RDWR | os.O_CREAT, 0o600)
-
-
-def _lock(descriptor: int, *, wait: bool = False) -> bool:
-    import fcntl  # Windows has none, and hands serve over to the distro
-
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-    except BlockingIOError:
-        return False
-    return True
-
-
-def _unlock(descriptor: int) -> None:
-    import fcntl
-
-    fcntl.flock(descriptor, fcntl.LOCK_UN)
+        return stored.open_lock(pairs.folder() / name)
 
 
 def _withdrawn() -> bytes:
@@ -41,15 +26,11 @@ def _withdrawn() -> bytes:
 
 def become_the_serve_from_logon() -> bool:
     """Take that part, for as long as this process lasts. False if another has it."""
-    return _lock(_open("logon.lock"))
+    return stored.lock(_open("logon.lock"))
 
 
 def has_a_serve_from_logon() -> bool:
-    descriptor = _open("logon.lock")
-    try:
-        return not _lock(descriptor)
-    finally:
-        os.close(descriptor)
+    return stored.is_locked(pairs.folder() / "logon.lock")
 
 
 class Post:
@@ -67,7 +48,7 @@ class Post:
 
     def take(self) -> None:
         """Take it for a serve that is typed. Raises Problem if another such serve has it."""
-        if not _lock(self._descriptor):
+        if not stored.lock(self._descriptor):
             if self._note() != _FROM_LOGON:
                 raise Problem("already-serving")
             self._take_over()
@@ -76,21 +57,18 @@ class Post:
 
     def _take_over(self) -> None:
         self._request.touch(0o600)
-        deadline = time.monotonic() + _TO_MAKE_WAY
-        while not _lock(self._descriptor):
-            if time.monotonic() > deadline:
-                self._request.unlink(missing_ok=True)
-                raise Problem("already-serving")
-            time.sleep(0.1)
+        if not stored.lock(self._descriptor, seconds=_TO_MAKE_WAY):
+            self._request.unlink(missing_ok=True)
+            raise Problem("already-serving")
 
     def wait_for_turn(self, on_waiting: Callable[[], object]) -> bool:
         """Take it for the serve from logon, once no typed one has it. False if that has ended on purpose."""
-        if not _lock(self._descriptor):
+        if not stored.lock(self._descriptor):
             on_waiting()
-            _lock(self._descriptor, wait=True)
+            stored.lock(self._descriptor, seconds=math.inf)
         is_recent = abs(time.time() - os.fstat(self._descriptor).st_mtime) < _WITHDRAWAL_HOLDS
         if self.is_undone or (is_recent and self._note() == _withdrawn()):
-            _unlock(self._descriptor)
+            stored.unlock(self._descriptor)
             return False
         self._request.unlink(missing_ok=True)
         self._leave_note(_FROM_LOGON)
@@ -98,7 +76,7 @@ class Post:
 
     def make_way(self) -> None:
         """Let go, and give the serve that wants it time to take it."""
-        _unlock(self._descriptor)
+        stored.unlock(self._descriptor)
         deadline = time.monotonic() + _TO_MAKE_WAY
         while self.is_wanted_by_another and time.monotonic() < deadline:
             time.sleep(0.1)

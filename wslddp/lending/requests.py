@@ -20,7 +20,7 @@ from wslddp.pairs import Pair
 from wslddp.state_folder import BORROWER_VARIABLE
 from wslddp.text import one_line
 from wslddp.transport import Spawning, log
-from wslddp.transport.paired import WITH_WINDOWS, Hello
+from wslddp.transport.paired import WITH_WINDOWS, Serving
 from wslddp.transport.pc import Pc, RootThroughWsl
 
 # A read has to take all that asyncssh holds, which is up to two windows. It opens the window again at any read, so
@@ -101,7 +101,7 @@ class Requests:
         if is_address(address) and address != borrower.address:
             with suppress(OSError):
                 pairs.change(lambda now: now.with_borrower_at(borrower.key, address))
-        return msgspec.json.encode(Hello(__version__, has_windows=bool(self._windows)))
+        return msgspec.json.encode(Serving(__version__, has_windows=bool(self._windows)))
 
     async def carry_out(self, borrower: Pair, request: "asyncssh.SSHServerProcess[bytes]") -> None:
         status = 0

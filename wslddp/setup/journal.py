@@ -5,7 +5,7 @@ from typing import TypeVar
 
 import msgspec
 
-from wslddp import limits
+from wslddp import limits, stored
 from wslddp.findings import Problem
 from wslddp.network import Adapter
 from wslddp.settings import Peer, Settings
@@ -138,10 +138,6 @@ class Config(Record, frozen=True):
     ports: tuple[int, ...]
 
 
-class _Versioned(msgspec.Struct):
-    format: int
-
-
 Stored = TypeVar("Stored", LinuxJournal, UserJournal, AdminJournal, Config)
 NEWEST_FORMAT = {LinuxJournal: 2, UserJournal: FORMAT, AdminJournal: 2, Config: FORMAT}
 
@@ -154,12 +150,10 @@ def load(data: bytes | None, kind: type[Stored], path: str) -> Stored | None:
     except ValueError as error:
         raise Problem("journal-invalid", path=path, reason=error) from None
     try:
-        if msgspec.json.decode(data or b"", type=_Versioned).format > NEWEST_FORMAT[kind]:
-            raise Problem("newer-format", path=path)
-        return msgspec.json.decode(data or b"", type=kind)
+        return stored.decode(data or b"", kind, NEWEST_FORMAT[kind], path)
     except ValueError:
         return None
 
 
-def dump(stored: Stored) -> bytes:
-    return msgspec.json.format(msgspec.json.encode(stored)) + b"\n"
+def dump(content: Stored) -> bytes:
+    return stored.as_json(content)

@@ -18,9 +18,9 @@ from wslddp.ports import SERVE_PORT
 from wslddp.text import one_line
 from wslddp.transport import SHELL, Channel, OnOutput, Result, Spawning, Transport, decode, ssh
 
-# The first three run the other words there. 'hello' is answered with a Hello, and 'forget' ends the pairing.
+# The first three run the other words there. 'hello' is answered with `Serving`, and 'forget' ends the pairing.
 Verb = Literal["linux", "root", "windows", "hello", "forget"]
-WITH_WINDOWS = b"windows"  # or nothing, in place of a Hello, where either PC has wslddp 0.4
+WITH_WINDOWS = b"windows"  # or nothing, in place of `Serving`, where either PC has wslddp 0.4
 _OPTIONS = (
     *ssh.OPTIONS,
     "IdentitiesOnly=yes",
@@ -34,7 +34,7 @@ _OPTIONS = (
 )
 
 
-class Hello(msgspec.Struct):
+class Serving(msgspec.Struct):
     """What serve answers to 'hello', the borrower's version and its address."""
 
     version: str
@@ -83,12 +83,12 @@ class Lender(Spawning):
         self._has_answered = True
         return result
 
-    def greet(self, own_address: str) -> Hello:
+    def greet(self, own_address: str) -> Serving:
         """Tell the lender where we are, and hear what it is. Raises Problem."""
         answer = self.run(["hello", __version__, own_address]).stdout
         with suppress(ValueError):
-            return msgspec.json.decode(answer, type=Hello)
-        return Hello("0.4.0", has_windows=answer == WITH_WINDOWS)
+            return msgspec.json.decode(answer, type=Serving)
+        return Serving("0.4.0", has_windows=answer == WITH_WINDOWS)
 
 
 class OnLender(Transport):

@@ -4,7 +4,7 @@ import os
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from wslddp.files import disk
+from wslddp import stored
 from wslddp.files.location import is_too_wide
 
 _FOR_A_SYNC = 30  # seconds in which it puts its files into place
@@ -15,7 +15,7 @@ def _lock(folder: bytes, until: ExitStack, *, shared: bool, seconds: float = 0) 
     with suppress(OSError):
         descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
         until.callback(os.close, descriptor)
-        return disk.lock(descriptor, shared=shared, seconds=seconds)
+        return stored.lock(descriptor, shared=shared, seconds=seconds)
     return True
 
 

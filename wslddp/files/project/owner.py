@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import msgspec
 
-from wslddp.files import disk
+from wslddp import stored
 from wslddp.files.location import is_too_wide
 from wslddp.files.own_folder import OwnFolder
 from wslddp.files.root import OWN_FOLDER
@@ -35,9 +35,7 @@ def _own_folder(folder: str) -> OwnFolder:
 def owner_of(folder: str) -> str:
     """Name the project that a folder is marked with; empty if there is none. Raises Problem for a newer format."""
     with suppress(OSError, ValueError), open(path := _own_folder(folder).full(b"owner.json"), "rb") as file:
-        mark = msgspec.json.decode(file.read(1 << 16), type=_Mark)
-        if mark.format > FORMAT:
-            raise Problem("newer-format", path=os.fsdecode(path))
+        mark = stored.decode(file.read(1 << 16), _Mark, FORMAT, path)
         return mark.project if mark.folder == _printable(folder) else ""
     return ""
 
@@ -63,4 +61,4 @@ def claim(folder: str, names: Sequence[str]) -> None:
     if owner:
         raise Problem("sync-failed", reason="another project has just taken that folder")
     (own := _own_folder(folder)).make()
-    disk.write_whole(own.full(b"owner.json"), msgspec.json.encode(_Mark(FORMAT, names[0], _printable(folder))) + b"\n")
+    stored.write(own.full(b"owner.json"), stored.as_json(_Mark(FORMAT, names[0], _printable(folder))))

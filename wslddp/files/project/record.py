@@ -3,20 +3,14 @@
 The record is a file in that folder. A note is added to it before each change, so a transfer that is cut loses none.
 """
 
-import os
-
 import msgspec
 
+from wslddp import stored
 from wslddp.files import frames
 from wslddp.files.info import Stamp
 from wslddp.files.root import is_plain
-from wslddp.findings import Problem
 
 FORMAT = 1
-
-
-class _Header(msgspec.Struct):
-    format: int
 
 
 class Note(msgspec.Struct, frozen=True, array_like=True):
@@ -35,16 +29,14 @@ class Record:
     def __init__(self, path: bytes) -> None:
         """Read the record as far as it is whole. Raises Problem for a newer format."""
         self._path = path
-        if next(frames.stored(path, _Header), _Header(FORMAT)).format > FORMAT:
-            raise Problem("newer-format", path=os.fsdecode(path))
+        frames.format_of(path, FORMAT)
         notes = frames.stored(path, Note, skip=1)
         self.notes: dict[bytes, Note] = {note.path: note for note in notes if note.digests and is_plain(note.path)}
 
     def save(self) -> None:
         """Write the record anew, with one note for each path."""
-        with open(self._path + b".new", "wb") as file:
-            file.writelines(frames.framed(msgspec.msgpack.encode(x)) for x in (_Header(FORMAT), *self.notes.values()))
-        os.replace(self._path + b".new", self._path)
+        records = (stored.Versioned(FORMAT), *self.notes.values())
+        stored.write(self._path, b"".join(frames.framed(msgspec.msgpack.encode(each)) for each in records))
 
     def announce(self, path: bytes, digest: bytes) -> None:
         """Note on the disk that a path is about to have this digest. The record must have been saved before."""

@@ -9,6 +9,7 @@ from typing import Literal
 import msgspec
 from msgspec.structs import replace
 
+from wslddp import stored
 from wslddp.files import disk
 from wslddp.files.info import FileInfo, with_digest
 from wslddp.files.location import is_too_wide
@@ -23,10 +24,6 @@ from wslddp.state_folder import state_folder
 
 _FOR_THE_LOCK = 5  # seconds, in which the last attempt ends
 Describe = Callable[[bytes, FileInfo], File]
-
-
-class _Header(msgspec.Struct):
-    format: int
 
 
 def own_folder_of(shared: bytes) -> OwnFolder:
@@ -71,14 +68,12 @@ class SharedFolder:
     def _read_ledger(self) -> Ledger:
         """Without a ledger, all that is in the folder counts as put there by hand, and so is never deleted."""
         with suppress(FileNotFoundError, ValueError), open(path := self.own.full(b"ledger"), "rb") as file:
-            version = msgspec.msgpack.decode(data := file.read(), type=_Header).format
-            if version > FORMAT:
-                raise Problem("newer-format", path=os.fsdecode(path))
+            version = stored.decode(data := file.read(), stored.Versioned, FORMAT, path, msgspec.msgpack).format
             return msgspec.msgpack.decode(data, type=Ledger) if version == FORMAT else format_1.ledger(data)
         return Ledger()
 
     def save_ledger(self) -> None:
-        disk.write_whole(self.own.full(b"ledger"), msgspec.msgpack.encode(self.ledger))
+        stored.write(self.own.full(b"ledger"), msgspec.msgpack.encode(self.ledger))
 
     def scan(self) -> dict[bytes, FileInfo]:
         """Look at every file, link and folder."""

@@ -7,6 +7,7 @@ from typing import Literal
 
 import msgspec
 
+from wslddp import stored
 from wslddp.files import disk, frames
 from wslddp.files.info import FOLDER_DIGEST, LINK_DIGEST, FileInfo
 from wslddp.files.own_folder import COPIES, JOURNAL, OwnFolder, new_batch
@@ -155,10 +156,10 @@ def _convert_the_journal(root: Root, own: OwnFolder, known: Ledger) -> None:
     """Only a journal that was ended says when the attempt was over. Otherwise all up to now counts as the attempt's."""
     ended = os.stat(own.full(JOURNAL)).st_mtime_ns
     notes = list(_OldJournal(root, own, known).converted())
-    disk.write_whole(own.full(journal.PULSE), b"")
+    stored.write(own.full(journal.PULSE), b"")
     if any(isinstance(note, journal.Ended) for note in notes):
         os.utime(own.full(journal.PULSE), ns=(ended, ended))
-    disk.write_whole(own.full(JOURNAL), b"".join(frames.framed(msgspec.msgpack.encode(x)) for x in notes))
+    stored.write(own.full(JOURNAL), b"".join(frames.framed(msgspec.msgpack.encode(x)) for x in notes))
 
 
 def take_over(root: Root, own: OwnFolder, known: Ledger) -> None:

@@ -2,7 +2,8 @@
 
 import os
 
-from wslddp.files import disk, room
+from wslddp import stored
+from wslddp.files import room
 from wslddp.files.messages import Expect, Lacking
 from wslddp.files.own_folder import INCOMING
 from wslddp.files.saves import format_1, installing, journal, restoring, settling
@@ -31,7 +32,7 @@ class Holder:
     def _wait_for_the_workers(self) -> None:
         if os.path.exists(pulse := self._folder.own.full(journal.PULSE)):
             with open(pulse, "r+b") as file:
-                if not disk.lock(file.fileno(), seconds=_FOR_THE_WORKERS):
+                if not stored.lock(file.fileno(), seconds=_FOR_THE_WORKERS):
                     raise self._folder.failure("the workers of the last attempt are still running")
 
     def survey(self) -> Surveyed:

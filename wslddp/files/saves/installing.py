@@ -6,6 +6,7 @@ from contextlib import suppress
 import msgspec
 from msgspec.structs import replace
 
+from wslddp import stored
 from wslddp.files import disk
 from wslddp.files.info import FileInfo
 from wslddp.files.messages import Expect
@@ -122,14 +123,14 @@ def install(folder: SharedFolder, store: Store, request: Install) -> None:
     for path, info in new_content(folder.ledger.files, request.put).items():
         if not store.has(info) and request.put[path].condition != "log":
             raise folder.failure(f"{os.fsdecode(path)} was changed just now, or damaged on the way")
-    disk.write_whole(folder.own.full(PLAN), msgspec.msgpack.encode(_Plan(FORMAT, request)))
+    stored.write(folder.own.full(PLAN), msgspec.msgpack.encode(_Plan(FORMAT, request)))
     _Installing(folder, store, request).run()
 
 
 def finish_a_cut_install(folder: SharedFolder) -> None:
     """Go through a stored plan again. What has been put into place already has no content waiting any more."""
-    with suppress(FileNotFoundError, ValueError), open(folder.own.full(PLAN), "rb") as file:
-        request, store = msgspec.msgpack.decode(file.read(), type=_Plan).request, Store(folder.own)
+    with suppress(FileNotFoundError, ValueError), open(path := folder.own.full(PLAN), "rb") as file:
+        request, store = stored.decode(file.read(), _Plan, FORMAT, path, msgspec.msgpack).request, Store(folder.own)
         store.expect(Expect(sizes_of([*(each.info for each in request.put.values()), *request.home.values()])))
         folder.take_stock()
         _Installing(folder, store, request).run()

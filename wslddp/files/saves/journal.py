@@ -13,15 +13,10 @@ from wslddp.files.saves import formats
 from wslddp.files.saves.agreed import Agreed
 from wslddp.files.saves.ledger import FORMAT, Attempt, Ledger, Verdict
 from wslddp.files.saves.shapes import pattern
-from wslddp.findings import Problem
 
 # This file says how far the attempt is. The launcher also locks it, and touches it for as long as any worker lives.
 PULSE = b"pulse"
 Changes = dict[bytes, FileInfo | None]  # None is for a path that is not there
-
-
-class _Header(msgspec.Struct):
-    format: int
 
 
 class Begun(msgspec.Struct, tag=True):
@@ -216,10 +211,7 @@ class Journal:
 
 def format_of(own: OwnFolder) -> int | None:
     """Give the format of a folder's journal; None if there is none. Raises Problem for a newer one."""
-    header = next(frames.stored(own.full(JOURNAL), _Header), None)
-    if header and header.format > FORMAT:
-        raise Problem("newer-format", path=os.fsdecode(own.full(JOURNAL)))
-    return header and header.format
+    return frames.format_of(own.full(JOURNAL), FORMAT)
 
 
 def read(own: OwnFolder, ledger: Ledger) -> Journal | None:
