@@ -3,14 +3,17 @@
 import asyncio
 import signal
 import threading
-from collections.abc import Callable, Coroutine, Iterator
+import traceback
+from collections.abc import Callable, Coroutine, Iterable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any, TypeVar
 
 from wslddp.interrupts import Interrupted, ending_signals
 
 T = TypeVar("T")
+_Item = TypeVar("_Item")
 _signal_takers: list[Callable[[int], None]] = []  # the last one gets a signal
 
 
@@ -35,7 +38,10 @@ class Tasks:
 
 
 def in_background(function: Callable[[], T]) -> Future[T]:
-    """Call a function in a thread. Unlike a pool's, one that is stuck does not keep the process from ending."""
+    """Call a function in a thread. All our threads start here.
+
+    Unlike a pool's, one that is stuck does not keep the process from ending.
+    """
     future: Future[T] = Future()
     future.set_running_or_notify_cancel()
 
@@ -49,9 +55,31 @@ def in_background(function: Callable[[], T]) -> Future[T]:
     return future
 
 
+def unattended(function: Callable[[], object]) -> Future[None]:
+    """Call a function in the background whose result no one asks for. A fault in it is printed, and not raised."""
+
+    def work() -> None:
+        try:
+            function()
+        except Exception:
+            traceback.print_exc()
+
+    return in_background(work)
+
+
+def side_by_side(function: Callable[[_Item], T], items: Iterable[_Item]) -> list[Future[T]]:
+    """Call a function for each item in the background, all at once."""
+    return [in_background(partial(function, item)) for item in items]
+
+
+def are_done(futures: Iterable[Future[Any]], seconds: float | None) -> bool:
+    """Wait for work in the background, and say whether all of it was done in time."""
+    return not wait(list(futures), seconds).not_done
+
+
 def result_within(future: Future[T], seconds: float | None) -> T | None:
     """Wait for work in the background. None if it is not done in time."""
-    return future.result() if wait([future], seconds).done else None
+    return future.result() if are_done([future], seconds) else None
 
 
 def in_thread(function: Callable[[], T]) -> "asyncio.Future[T]":

@@ -10,10 +10,12 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Protocol
 
 from wslddp import events, interrupts
 from wslddp.group.members import Member
+from wslddp.tasks import unattended
 from wslddp.transport import SHELL, WHILE_ATTENDED
 
 # A login script may change the folder, so we change it after that.
@@ -142,7 +144,7 @@ class Supervisor:
     def run(self) -> None:
         """Run all to their end. They are stopped too if we are interrupted, or if our own output is closed."""
         for command in self._commands:
-            threading.Thread(target=self._carry, args=(command,), daemon=True).start()
+            unattended(partial(self._carry, command))
         try:
             self._follow()
         except (OSError, KeyboardInterrupt) as error:

@@ -3,7 +3,6 @@
 import socket
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from ipaddress import IPv4Network
@@ -18,6 +17,7 @@ from wslddp.ports import SERVE_PORT
 from wslddp.settings import Peer
 from wslddp.setup.journal import Network
 from wslddp.setup.state import State
+from wslddp.tasks import side_by_side
 from wslddp.transport.paired import Lender, OnLender
 from wslddp.transport.pc import Pc
 
@@ -62,8 +62,8 @@ def neighbours(address: str, network: Network, adapters: Sequence[Adapter]) -> l
 
 
 def _those_that_serve(addresses: Sequence[str]) -> list[str]:
-    with ThreadPoolExecutor(128) as pool:
-        return [address for address, listens in zip(addresses, pool.map(_listens, addresses), strict=True) if listens]
+    calls = side_by_side(_listens, addresses)
+    return [address for address, call in zip(addresses, calls, strict=True) if call.result()]
 
 
 class Search:

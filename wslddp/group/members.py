@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING, Protocol
 
 from wslddp.findings import Finding, Problem, finding
@@ -13,6 +14,7 @@ from wslddp.setup.change import Change
 from wslddp.setup.plan import Plan
 from wslddp.setup.reading import opened
 from wslddp.setup.state import State
+from wslddp.tasks import are_done, side_by_side
 from wslddp.transport import CONNECT_SECONDS
 from wslddp.transport.pc import Pc
 
@@ -135,23 +137,18 @@ class Group:
             for member in chosen:
                 work(member)
             return
-        from multiprocessing.pool import ThreadPool  # unlike concurrent.futures, it lets Ctrl-C leave a stuck thread
 
         def guarded(member: Member) -> None:
             with member.noting_failures():
                 work(member)
             member.doing = "failed" if member.failures else f"{doing}: done"
 
-        def finished(seconds: float) -> bool:
-            results.wait(seconds)
-            return results.ready()
-
         for member in chosen:
             member.doing = f"{doing}..."
-        with ThreadPool(len(chosen)) as pool:
-            results = pool.map_async(guarded, chosen, chunksize=1)
-            self._progress(chosen, finished, quietly)
-            results.get()
+        futures = side_by_side(guarded, chosen)
+        self._progress(chosen, partial(are_done, futures), quietly)
+        for future in futures:
+            future.result()
 
     def connect(self, member: Member) -> None:
         """Reach a member, if it is a remote one."""
@@ -174,10 +171,7 @@ class Group:
         if not self.remotes:
             self.seat.lock.close()
             return
-        from multiprocessing.pool import ThreadPool
-
-        with ThreadPool(len(self.members)) as pool:
-            pool.map_async(ExitStack.close, [member.lock for member in self.members], chunksize=1).wait(_TO_RELEASE)
+        are_done(side_by_side(ExitStack.close, [member.lock for member in self.members]), _TO_RELEASE)
 
     def address_of(self, member: Member) -> str:
         """Give the address that the others reach a member at: the one that we did, or else the one nearest to them."""

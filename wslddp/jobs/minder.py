@@ -2,12 +2,12 @@
 
 import os
 import select
-import threading
 import time
 from collections.abc import Callable
 
 from wslddp.interrupts import ABANDON
 from wslddp.jobs.folder import Job
+from wslddp.tasks import unattended
 
 _TICK = 0.05  # seconds
 _UNATTENDED = 60  # seconds
@@ -60,4 +60,4 @@ def start(job: Job, is_abandoned: Callable[[], bool]) -> None:
             for number in numbers:
                 os.kill(os.getpid(), number)
 
-    threading.Thread(target=mind, daemon=True).start()
+    unattended(mind)

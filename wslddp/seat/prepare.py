@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
 from wslddp import pairs
@@ -24,6 +23,7 @@ from wslddp.settings import Peer, Remote
 from wslddp.setup import order
 from wslddp.setup.order import Known
 from wslddp.survey.this_pc import ThisPc
+from wslddp.tasks import in_background
 from wslddp.text import listed
 
 
@@ -162,9 +162,8 @@ class Seat:
         group, request, result = self._group, self._request, self._result
         hello = reach.hello_for(self._project, *self._pythons.to_look_for())
         hello.job_goes_on = request.is_again
-        with ThreadPoolExecutor(1) as background:
-            files = background.submit(listing.read, self._project, request.share) if request.sync else None
-            self._reached = connections.reach(group, hello)
+        files = in_background(lambda: listing.read(self._project, request.share)) if request.sync else None
+        self._reached = connections.reach(group, hello)
         lan = self._host.lan([member.reached_at for member in group.members if member.reached_at])
         group.seat.label, group.seat.reached_at = self._host.name, lan.address if lan else ""
 

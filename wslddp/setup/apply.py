@@ -14,6 +14,7 @@ from wslddp.setup import plan as plans
 from wslddp.setup.change import Change, WindowsOp
 from wslddp.setup.plan import Plan
 from wslddp.setup.state import State, observe_rest
+from wslddp.tasks import result_within, unattended
 from wslddp.transport import SHELL, WHILE_ATTENDED, log
 from wslddp.transport.pc import Pc
 from wslddp.windows import powershell
@@ -50,8 +51,7 @@ def exclusively(pc: Pc) -> Iterator[None]:
             pc.linux.attend(SHELL, f"{{ {_LOCK}; exit; }}\n".encode(), take, stop)
         answered.set()
 
-    holder = threading.Thread(target=hold, daemon=True)
-    holder.start()
+    holder = unattended(hold)
     try:
         answered.wait()
         if b"busy" in output:
@@ -59,7 +59,7 @@ def exclusively(pc: Pc) -> Iterator[None]:
         yield
     finally:
         stop.set()
-        holder.join(10)
+        result_within(holder, 10)
 
 
 def _failed(state: State, reason: str) -> Finding:

@@ -9,10 +9,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import IO
 
 from wslddp.findings import Problem
-from wslddp.tasks import in_background, result_within
+from wslddp.tasks import in_background, result_within, unattended
 from wslddp.text import byte_size, one_line
 
 log = logging.getLogger("wslddp")
@@ -191,9 +192,8 @@ class Spawning(Transport):
                     on_output(data, number)
 
         assert process.stdin and process.stdout and process.stderr
-        threading.Thread(target=feed, args=(process.stdin,), daemon=True).start()
-        errors = threading.Thread(target=drain, args=(process.stderr, 2), daemon=True)
-        errors.start()
+        unattended(partial(feed, process.stdin))
+        errors = unattended(partial(drain, process.stderr, 2))
         drain(process.stdout, 1)
-        errors.join()
+        errors.result()
         return process.wait()

@@ -7,6 +7,7 @@ import os
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -25,6 +26,7 @@ from wslddp.files.saves.journal import Changes, Journal, Progress, changes_from,
 from wslddp.files.saves.keeping import Keeping
 from wslddp.files.saves.spares import Spares
 from wslddp.state_folder import borrower
+from wslddp.tasks import unattended
 
 _BETWEEN_LOOKS, _AFTER_A_CHANGE = 0.05, 0.01  # seconds at the least
 _SHARE_OF_A_CORE, _BURST = 0.03, 1  # that looking may take on average, and its seconds at a stretch
@@ -77,7 +79,7 @@ class Watcher:
         self._lasted = self._background_saves_proven = 0
         self._ranges: dict[int, tuple[int, int]] = {}  # of the last few saves that have written something, and since
         self._progress_flushed = 0.0
-        self._thread: threading.Thread | None = None
+        self._watching: Future[None] | None = None
         self.pulse_path = folder.own.full(notes.PULSE)
         disk.remove(folder.own.full(JOURNAL))
         self._spares.drop_all()
@@ -251,14 +253,13 @@ class Watcher:
             pause = max(pause, -credit / _SHARE_OF_A_CORE)
 
     def start(self) -> None:
-        self._thread = threading.Thread(target=self._watch, daemon=True)
-        self._thread.start()
+        self._watching = unattended(self._watch)
 
     def finish(self, *, has_succeeded: bool) -> None:
         """Note how the attempt has ended, once its workers are gone, and let go of the folder."""
         self._finishing.set()
-        if self._thread:
-            self._thread.join()
+        if self._watching:
+            self._watching.result()
         with suppress(OSError):
             self._note_progress(self._read_steps())
             self._note_removals(self._folder.scan())
