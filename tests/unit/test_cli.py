@@ -34,6 +34,8 @@ def test_version_and_help():
         ("verify --locl", "--local"),
         ("verify LINK", "goes after --peer"),
         ("run python train.py", "leave out 'python'"),
+        ("run --detatch train.py 10 5", "Did you mean --detach?"),
+        ("bench --lr 3 train.py", "own options go after its name"),
         ("env --format csh", "sh, fish, dotenv and json"),
         ("run --rdzv_backend=c10d a.py", "Leave it out"),
     ],

@@ -1,11 +1,15 @@
+import re
 import subprocess
+import sys
+from contextlib import nullcontext
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from wslddp.findings import Problem
 from wslddp.host import interfaces
-from wslddp.launch import formats, variables
+from wslddp.launch import formats, spelling, variables
 from wslddp.launch.command import Command, separate
 from wslddp.launch.placement import Placement
 from wslddp.launch.recipes import RECIPES
@@ -28,6 +32,42 @@ INTERFACES = {"lo": ["127.0.0.1"], "docker0": ["172.17.0.1"], "eth10": ["10.0.0.
 )
 def test_our_options_end_at_the_script(line, ours, theirs):
     assert separate(line.split(), ["--json"], ["--peer"]) == (ours.split(), theirs.split())
+
+
+OURS, NEWER_TORCHRUN = ["--detach", "--retry", "--sync"], ["--numa-binding"]
+
+
+@pytest.mark.parametrize(
+    "line", ["a.py --detatch", "--nproc_per_node 2 --max-restarts=1 -t3 -m pkg -x", "--nproc 2 a.py", "--role --x a.py"]
+)
+def test_torchruns_usual_options_need_no_question(line):
+    spelling.require_known(line.split(), OURS, ask_torchrun=None)
+
+
+@pytest.mark.parametrize(
+    ("line", "theirs", "advice"),
+    [
+        ("--detatch train.py 10 5", [], "Did you mean --detach?"),
+        ("--detatch train.py", None, "Did you mean --detach?"),
+        ("--det train.py", [], "Did you mean --detach?"),
+        ("--Sync train.py", [], "Did you mean --sync?"),
+        ("-t 3 --retries=2 train.py", [], "Did you mean --retry?"),
+        ("--nproc_per_nodes 2 train.py", [], "Did you mean --nproc-per-node?"),
+        ("--numa-bindings node train.py", NEWER_TORCHRUN, "Did you mean --numa-binding?"),
+        ("--numa-binding node train.py", [], "go after its name"),
+        ("-x train.py", [], "go after its name"),
+        ("--numa_binding node train.py", NEWER_TORCHRUN, None),
+        ("--numa-binding node train.py", None, None),
+    ],
+)
+def test_an_unknown_option_is_refused_with_a_suggestion(line, theirs, advice):
+    with pytest.raises(Problem, match=re.escape(advice)) if advice else nullcontext():
+        spelling.require_known(line.split(), OURS, lambda: theirs)
+
+
+def test_the_real_torchrun_names_its_options():
+    assert {"--nnodes", "--numa-binding", "--virtual-local-rank"} <= set(spelling.options_of_torchrun(sys.executable))
+    assert spelling.options_of_torchrun("false") is None
 
 
 def test_the_users_process_count_wins():

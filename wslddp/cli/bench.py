@@ -56,7 +56,6 @@ def bench(
     from wslddp.findings import Problem
     from wslddp.inside.remedy import Remedy
     from wslddp.launch import variables
-    from wslddp.launch.command import Command
     from wslddp.launch.options import Choice, RunOptions
     from wslddp.settings import parse_peers, parse_ports, parse_pythons, parse_timeout
     from wslddp.transport.pc import this_pc
@@ -75,13 +74,13 @@ def bench(
                 remedy=Remedy.parse(compress, average_every),
                 timed_steps=steps or 0,
             )
-            command = Command.parse(words or (), "bench")
         handover.to_distro(
             distro, variables.without_values(sys.argv[1:], env or ()), variables.packed(chosen.variables)
         )
         variables.leave_the_process_list(env or (), chosen.variables)
         from wslddp.cli import launching
 
+        command = launching.read_command(context, words or (), chosen)
         command.digest()
         remotes = () if local else saved.remotes(remote, this_pc())
         screen.say(_WARNING.format(script=command.script))

@@ -4,23 +4,25 @@ import os
 import shlex
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NoReturn
 
 import msgspec
+import typer
 
 from wslddp import tasks
 from wslddp.bench import series
 from wslddp.cli import front, group_screen, keeper, options, speedup_screen
 from wslddp.cli.keeper import JobScreen
-from wslddp.cli.screen import Screen
+from wslddp.cli.screen import Screen, usage
 from wslddp.cli.viewer import redraws
 from wslddp.findings import Problem
 from wslddp.jobs import minder, resuming
 from wslddp.jobs.attempts import Ending
 from wslddp.jobs.folder import Job, Record
-from wslddp.launch import choice, placement, preview, start
+from wslddp.launch import choice, placement, preview, spelling, start
 from wslddp.launch.activity import Activity
 from wslddp.launch.command import Command
 from wslddp.launch.options import RunOptions
@@ -31,6 +33,21 @@ from wslddp.text import one_line
 from wslddp.torchrun.process import Streams
 
 _FIRST_TIME_ONLY = ("--sync", "--set-aside")
+
+
+def read_command(context: typer.Context, words: Sequence[str], chosen: RunOptions) -> Command:
+    """Read torchrun's part of the command line. Raises Problem for wrong usage."""
+
+    def ask_torchrun() -> list[str] | None:
+        with suppress(Problem):  # the job reports a missing Python, if this PC takes part in it
+            return spelling.options_of_torchrun(ThisPc.read(chosen.peers, allow_none=True).python(chosen.pythons))
+        return None
+
+    if not chosen.started_for_us:
+        ours = [name for each in context.command.params if not getattr(each, "hidden", False) for name in each.opts]
+        spelling.require_known(words, ours, ask_torchrun)
+    with usage():
+        return Command.parse(words, context.info_name or "run")
 
 
 def show_commands(screen: Screen, command: Command, chosen: RunOptions) -> NoReturn:

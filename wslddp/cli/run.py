@@ -79,15 +79,13 @@ def run(
     """Start a training script on this PC and its peers.
 
     With remotes, it starts on them too. Otherwise run the same command on every PC, in any order. It checks the
-    network, agrees on ranks and starts your torchrun, with one process for each GPU. Options that it does not know go
-    to torchrun.
+    network, agrees on ranks and starts your torchrun, with one process for each GPU. It also takes torchrun's options.
     """
     from wslddp.cli import handover, saved
     from wslddp.cli.screen import reporting, usage
     from wslddp.inside.remedy import Remedy
     from wslddp.jobs.attempts import Retry
     from wslddp.launch import variables
-    from wslddp.launch.command import Command
     from wslddp.launch.options import Choice, RunOptions, parse_resume_with, parse_share
     from wslddp.settings import parse_peers, parse_ports, parse_pythons, parse_timeout
     from wslddp.transport.pc import this_pc
@@ -110,7 +108,6 @@ def run(
                 timed_steps=timed_steps,
                 started_for_us=tuple(started_with or ()),
             )
-            command = Command.parse(words or ())
             if dry_run and chosen.remedy:
                 raise ValueError(f"--dry-run cannot write {chosen.remedy} for other PCs. `wslddp env` does, on each.")
             if started_with and not part:
@@ -121,6 +118,7 @@ def run(
         variables.leave_the_process_list(env or (), chosen.variables)
         from wslddp.cli import launching
 
+        command = launching.read_command(context, words or (), chosen)
         if part:
             launching.be_a_part(part, folder, command, chosen, columns)
         command.digest()

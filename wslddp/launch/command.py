@@ -20,15 +20,29 @@ def _name(word: str) -> str:
     return word.partition("=")[0].replace("_", "-")
 
 
+def _length(option: str, flags: Collection[str]) -> int:
+    """Give the number of words that an option takes up: itself, and a value that is not attached to it."""
+    name = _name(option)
+    is_attached = "=" in option or (not name.startswith("--") and len(name) > 2)
+    return 1 if is_attached or name in flags or name in _FLAGS else 2
+
+
+def option_names(words: Sequence[str]) -> list[str]:
+    """Name the options that stand before the script in torchrun's words."""
+    names, index = [], 0
+    while index < len(words) and words[index].startswith("-") and words[index] != "--":
+        names.append(_name(words[index]))
+        index += _length(words[index], flags=())
+    return names
+
+
 def separate(words: Sequence[str], flags: Collection[str], valued: Collection[str]) -> tuple[list[str], list[str]]:
     """Split a command line into our own options, wherever they stand before the script, and all the rest."""
     ours: list[str] = []
     theirs: list[str] = []
     rest = list(words)
     while rest and rest[0].startswith("-") and rest[0] != "--":
-        name = _name(rest[0])
-        attached = "=" in rest[0] or (not name.startswith("--") and len(name) > 2)
-        count = 1 if attached or name in flags or name in _FLAGS else 2
+        name, count = _name(rest[0]), _length(rest[0], flags)
         (ours if name in flags or name in valued else theirs).extend(rest[:count])
         del rest[:count]
     if rest and rest[0] == "--":
