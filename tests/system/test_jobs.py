@@ -38,6 +38,13 @@ while not enough:
 dist.barrier()
 os._exit(0)
 """
+DEAF = """
+import os, signal, time
+signal.signal(signal.SIGTERM, lambda *_: os.write(1, b"asked to end\\n"))
+signal.signal(signal.SIGINT, signal.SIG_IGN)
+print("deaf", flush=True)
+time.sleep(300)
+"""
 
 
 @pytest.fixture
@@ -69,6 +76,9 @@ def test_a_detached_job_is_listed_shown_and_stopped(seat):
     assert seat.ok("ALPHA", "wslddp stop").stdout == "Job 2 is stopped.\n"
     assert (following.wait().status, jobs(seat, "ALPHA")[0]) == (0, ("stopped", 1, 143))
     assert jobs(seat, "BETA")[0][0] == "stopped"
+    for name in PAIR:
+        shown = seat.ok(name, "wslddp logs").stdout
+        assert re.search("Note: The job.* was stopped", shown) and "Error" not in shown, shown
     eventually(lambda: [leftovers(seat, name).count("/proc") for name in PAIR] == [0, 0], 10)
     assert "ended already" in seat.ok("ALPHA", "wslddp stop").stdout
     for name in PAIR:
@@ -91,6 +101,23 @@ def test_stop_on_a_remote_ends_the_job_for_good(seat):
     seat.ok("BETA", "wslddp stop")
     assert "The job on BETA was stopped" in running.wait(30).stderr
     assert jobs(seat, "ALPHA")[0][:2] == ("stopped", 1)
+
+
+@pytest.mark.parametrize("way", ["stop", heavy("ctrl-c")])
+def test_asking_twice_kills_the_workers(seat, way):
+    (seat.cwd / "deaf.py").write_text(DEAF)
+    running = seat.start("ALPHA", "wslddp run --remote ssh://BETA deaf.py")
+    running.wait_for(r"(?s)\] deaf.*\] deaf")
+    for times in (1, 2):
+        if way == "stop":
+            seat.start("ALPHA", "wslddp stop")
+        else:
+            running.process.send_signal(signal.SIGINT)
+        if times == 1:
+            running.wait_for(r"(?s)\] asked to end.*\] asked to end")
+    done = running.wait(15)  # the workers would have 30 seconds
+    assert [processes(seat, name, "deaf.py") for name in PAIR] == [[], []]
+    assert (jobs(seat, "ALPHA")[0][0], "Error" in done.stderr) == ("stopped", False), done
 
 
 @pytest.mark.heavy

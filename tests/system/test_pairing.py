@@ -134,6 +134,8 @@ def test_ctrl_c_asks_before_it_ends_a_job(pair):
     serving.process.send_signal(signal.SIGINT)
     assert (serving.wait(), processes(pair, "BETA", "sleep 300")) == (130, [])
     eventually(lambda: jobs(pair, "ALPHA") == [("waiting", 1, None)])
+    eventually(lambda: "Waiting for BETA" in pair.ok("ALPHA", "wslddp jobs").stdout)
+    assert all("Waiting for BETA" in pair.ok("ALPHA", "wslddp jobs").stdout for _ in range(10))
     lend(pair, "BETA")
     eventually(lambda: jobs(pair, "ALPHA") == [("running", 2, None)], 90)
 

@@ -23,7 +23,8 @@ def _about_a_job(number: str, this_pc: str) -> list["Finding"]:
     record = job.read()
     if record.state == "failed" and record.status is None:
         return [finding("job-failed", this_pc, how="was cut off, as by a restart of that PC")]
-    if not record.is_active and has_error(own := reading.final_findings(job)):
+    own = [] if record.is_active else reading.final_findings(job)
+    if has_error(own) or (own and record.state == "stopped"):
         return own
     outputs = reading.outputs(job, every_attempt=False) or {this_pc: b""}
     logs = [(pc or this_pc, scan_text(data.decode(errors="replace"))) for pc, data in outputs.items()]

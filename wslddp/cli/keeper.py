@@ -158,8 +158,11 @@ def _ending(screen: JobScreen, work: Work, is_abandoned: Callable[[], bool]) -> 
         return screen.ending_of(problem)
     except KeyboardInterrupt as interrupt:
         number = interrupts.number_of(interrupt)
-        outlook: events.Outlook = "stopped" if interrupts.is_on_purpose(number) else "terminated"
-        return screen.ending_of(Problem("interrupted", variant="job"), interrupts.exit_status(number), outlook)
+        status = interrupts.exit_status(number)
+        if interrupts.is_on_purpose(number):
+            note = finding("interrupted", screen.pc, severity="info", variant="on-purpose")
+            return Ending(status, [note], outlook="stopped")
+        return screen.ending_of(Problem("interrupted", variant="job"), status, "terminated")
     except OSError as error:
         program, reason = error.filename or "The system", error.strerror or error
         return Ending(FAILED, [finding("no-answer", screen.pc, program=program, reason=reason)])

@@ -218,7 +218,11 @@ KINDS = {
         "error",
         "The job on {pc} {how}, so it has ended on every PC.",
         "Read the output on {pc}, then start it again.",
-        variants={"on-purpose": Variant("you have ended it", remedy="To go on with it, run the command again.")},
+        variants={
+            "on-purpose": Variant(
+                "you have ended it; this is then only a note", remedy="To go on with it, run the command again."
+            )
+        },
     ),
     "remedy-not-applied": Kind(
         "warning",

@@ -11,7 +11,12 @@ KINDS = {
         variants={
             "job": Variant(
                 "it is a job", summary="The job was interrupted.", remedy="To go on with it, run the command again."
-            )
+            ),
+            "on-purpose": Variant(
+                "you have ended a job; this is then only a note",
+                summary="The job was stopped.",
+                remedy="To go on with it, run the command again.",
+            ),
         },
     ),
     "settings-invalid": Kind(

@@ -35,7 +35,7 @@ class StartedCommand:
     folder: str
     variables: Mapping[str, str]  # which reach no command line
     stop: threading.Event = field(default_factory=threading.Event)  # it is to end
-    stop_signal: int = signal.SIGTERM
+    signals: list[int] = field(default_factory=list)  # to end it with. A second STOP kills its workers.
     is_out_of_touch: bool = False
     has_started_torchrun: bool = False
     status: int | None = None
@@ -131,15 +131,26 @@ class Supervisor:
                 now = time.monotonic()  # one that fails at once has started no job that the others must wind down
                 deadline = min(deadline, now + min(_TO_FOLLOW, 2 + now - started))
 
-    def _stop_the_rest(self, *, on_purpose: bool, silently: bool) -> None:
-        for command in self._running():
-            command.stopped = command.conclusion is None and not command.member.failures
-            command.stop_signal = interrupts.STOP if on_purpose else signal.SIGTERM
-        for command in self._commands:
-            command.stop.set()
+    def _wait_for_the_rest(self, *, silently: bool) -> None:
         deadline = time.monotonic() + _TO_STOP
         while not all(command.is_out_of_touch for command in self._running()) and time.monotonic() < deadline:
             self._take_next(silently=silently)
+
+    def _stop_the_rest(self, *, on_purpose: bool, silently: bool) -> None:
+        """Tell the commands to end, and wait for that. If the user asks again meanwhile, they are killed."""
+        for command in self._running():
+            command.stopped = command.conclusion is None and not command.member.failures
+            command.signals.append(interrupts.STOP if on_purpose else signal.SIGTERM)
+        for command in self._commands:
+            command.stop.set()
+        try:
+            self._wait_for_the_rest(silently=silently)
+        except KeyboardInterrupt as interrupt:
+            if interrupts.is_on_purpose(interrupts.number_of(interrupt)):
+                for command in self._running():
+                    command.signals.append(interrupts.STOP)
+                self._wait_for_the_rest(silently=silently)
+            raise
 
     def run(self) -> None:
         """Run all to their end. They are stopped too if we are interrupted, or if our own output is closed."""

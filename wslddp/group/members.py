@@ -88,6 +88,10 @@ class ProgressDisplay(Protocol):
         """
 
 
+def no_progress(members: Sequence[Member], finished: Callable[[float], bool], quietly: bool) -> None:
+    """Show nothing of the members' work."""
+
+
 class Group:
     """This PC, which is called the seat, and the remote ones."""
 

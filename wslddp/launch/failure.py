@@ -38,8 +38,10 @@ def last_output(output: str) -> str:
 def interruption(pc: str, signal_number: int) -> Finding:
     """Report that a signal has ended the job on a PC."""
     ways = {interrupts.STOP: "was stopped", interrupts.ABANDON: "was lost (the wslddp that has started it is gone)"}
-    variant = "on-purpose" if interrupts.is_on_purpose(signal_number) else ""
-    return finding("job-failed", pc, variant=variant, how=ways.get(signal_number, "was interrupted"))
+    how = ways.get(signal_number, "was interrupted")
+    if interrupts.is_on_purpose(signal_number):
+        return finding("job-failed", pc, severity="info", variant="on-purpose", how=how)
+    return finding("job-failed", pc, how=how)
 
 
 def _folder_to_share(path: str) -> str:

@@ -75,10 +75,9 @@ class Following:
 
     def attend(self, command: StartedCommand, report: Callable[[events.Event], None]) -> int:
         """Run one part, and give its exit status."""
-        request, status, is_told_to_stop = self._start(command), None, False
+        request, status = self._start(command), None
         while status is None:
-            signal = command.stop_signal if command.stop.is_set() and not is_told_to_stop else 0
-            is_told_to_stop |= bool(signal)
+            signal = command.signals.pop(0) if command.signals else 0
             request.signal, request.agreed = int(signal), self._ranges.agreed
             if (news := self._next_news(command, request)) is None:
                 return CONNECTION_LOST

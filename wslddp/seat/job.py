@@ -9,7 +9,7 @@ from wslddp import events, interrupts
 from wslddp.findings import Finding, has_error
 from wslddp.group.connect import ask_for_passwords
 from wslddp.group.everywhere import StartedCommand, Supervisor
-from wslddp.group.members import Group, Member, ProgressDisplay
+from wslddp.group.members import Group, Member, ProgressDisplay, no_progress
 from wslddp.jobs.attempts import Attempts, Ending
 from wslddp.jobs.folder import Job, Record
 from wslddp.launch.start import MEETING_AGAIN_WITHIN
@@ -68,7 +68,8 @@ class ControlledJob:
         seconds = CONNECT_SECONDS if is_first and not self._request.choice.available else _HURRIED_SECONDS
         # A PC that is known by its address may have a new lease. Every other try looks for it by its name.
         names = {each.host: name for each, name in self._names.items() if is_address(each.host) and self._tries % 2}
-        group = Group(Member(host.name, None, this_pc()), remotes, "", self._progress, seconds, names)
+        progress = self._progress if is_first else no_progress  # which would hide what the job waits for
+        group = Group(Member(host.name, None, this_pc()), remotes, "", progress, seconds, names)
         for member, name in zip(group.members[1:], self._names.values(), strict=False):
             member.label = name
         return group

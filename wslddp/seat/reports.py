@@ -85,7 +85,8 @@ class Reports:
         held = [item for command in in_turn for item in self._news(command, self._for_the_end.get(command, ()))]
         told = {(item.code, item.pc) for item in held}
         ours = [item for command in commands for item in command.member.failures]
-        if deciding.status and not ours and (seat.stopped or deciding.conclusion is None):
+        is_unexplained = not ours and outlook != "stopped" and (seat.stopped or deciding.conclusion is None)
+        if deciding.status and is_unexplained:
             ours = [finding("remote-failed", deciding.member.label, status=deciding.status)]
         status = next((command.status for command in in_turn if command.status), 1 if ours else 0)
         conclusion = deciding.conclusion or events.Conclusion([], {})
