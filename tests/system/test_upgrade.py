@@ -7,6 +7,7 @@ from tests.system.steps import UNDO, first, reaches, serve, verify
 
 pytestmark = pytest.mark.heavy
 RELEASED, WITH_PAIRING = "197c358", "f0dbab7"
+VERSIONS = {RELEASED: "0.1.0", WITH_PAIRING: "0.4.0"}
 
 
 @pytest.fixture
@@ -17,10 +18,12 @@ def released(lab):
 
 @pytest.mark.parametrize("kind", ["win10", "win11", "linux"])
 @pytest.mark.parametrize("set_up_again", [False, True])
-def test_a_released_set_up_is_read_refreshed_and_undone(lab, released, kind, set_up_again):
+@pytest.mark.parametrize("commit", VERSIONS)
+def test_a_released_set_up_is_read_refreshed_and_undone(lab, commit, kind, set_up_again):
+    released = steps.released(lab, commit)
     lab.up(TOWER=kind, LINK="linux")
     before, peer = lab.state("TOWER"), f"LINK={lab.address('LINK')}"
-    assert lab.ok("TOWER", f"{released} --version").stdout == "wslddp 0.1.0\n"
+    assert lab.ok("TOWER", f"{released} --version").stdout == f"wslddp {VERSIONS[commit]}\n"
     if lab.run("TOWER", f"{released} setup --yes --peer {peer} --port 2424").status == 3:
         lab.ok("TOWER", "wsl.exe --shutdown", on="windows")
         lab.ok("TOWER", f"{released} setup --yes")

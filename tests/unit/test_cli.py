@@ -19,6 +19,7 @@ def test_version_and_help():
     assert all(
         f"  {name} " in text for name in ("setup", "status", "refresh", "undo", "verify", "run", "env", "explain")
     )
+    assert text.index("torchrun command work:") < text.index("  verify ") < text.index("from this one:")
     assert "torchrun" in wslddp("run", "--help").stdout
 
 

@@ -9,6 +9,7 @@ import typer.main
 from tests.docs import findings_page
 from tests.lab.api import ROOT
 from wslddp.cli import app
+from wslddp.cli.help import SECTIONS
 from wslddp.explain.diagnosis import diagnose
 from wslddp.explain.scan import scan_text
 from wslddp.findings import CATALOGUE, logs
@@ -68,6 +69,10 @@ def test_a_code_that_is_only_spoken_of_is_not_in_use(code):
 def test_no_entry_is_only_a_placeholder():
     lines = [re.sub(r"^(- |\w+: )", "", line) for line in findings_page().splitlines() if not line.startswith("#")]
     assert [line for line in lines if line and not re.search("[a-z]", line)] == []
+
+
+def test_help_lists_every_command_once():
+    assert sorted(name for names in SECTIONS.values() for name in names) == sorted(COMMANDS)
 
 
 @pytest.mark.parametrize("command", COMMANDS)

@@ -24,8 +24,9 @@ from wslddp.cli import (
     undo,
     verify,
 )
+from wslddp.cli.help import InSections
 
-app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)
+app = typer.Typer(cls=InSections, rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)
 for _command in (
     setup.setup,
     serve.serve,
@@ -61,8 +62,11 @@ def _options(
 ) -> None:
     """Train one PyTorch model across Windows PCs, from WSL2.
 
-    Run `wslddp serve --peer THIS` on the other PC. Here, run `wslddp pair OTHER`, `wslddp verify` and
-    `wslddp run --sync train.py`. For your own torchrun command, `wslddp setup --peer OTHER` on each PC is enough.
+    On each PC, run `wslddp setup --peer OTHER`, and then `wslddp verify --peer OTHER`. Your own torchrun command then
+    works.
+
+    Or type at one PC only. Run `wslddp serve --peer THIS` on the other, and here `wslddp pair OTHER` and
+    `wslddp run --sync train.py`.
     """
 
 

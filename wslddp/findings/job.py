@@ -173,7 +173,7 @@ KINDS = {
             "files": Variant(
                 "source or configuration files differ",
                 summary="The project on {pc} is not the one on {other}: {files}.",
-                remedy="If that is not meant, stop the job and make the PCs alike. From one seat, `--sync` does that.",
+                remedy="If that is not meant, stop the job and make the PCs alike. `--sync` can do that.",
             ),
             "packages": Variant(
                 "packages that the project imports differ",
@@ -220,7 +220,7 @@ KINDS = {
         "Read the output on {pc}, then start it again.",
         variants={
             "on-purpose": Variant(
-                "you have ended it; this is then only a note", remedy="To go on with it, run the command again."
+                "you have ended it, which is a note", remedy="To go on with it, run the command again."
             )
         },
     ),

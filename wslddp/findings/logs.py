@@ -336,7 +336,7 @@ KINDS = {
             "staging-folder": _variant(
                 "the Trainer loses its tmp-checkpoint folder",
                 "That is a bug of transformers 4.36 to 4.38, whose ranks race for the folder. It is not the network.",
-                "On every PC, run `pip install 'transformers>=4.39'`.",
+                "On every PC, run `TMPDIR=/var/tmp pip install 'transformers>=4.39'`.",
             ),
         },
     ),
