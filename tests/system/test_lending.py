@@ -22,6 +22,7 @@ def is_watched(lab):
 
 
 @pytest.mark.parametrize("command", ["wslddp pair --forget ALPHA", heavy(UNDO)])
+@pytest.mark.promise
 def test_a_job_has_no_credentials_of_the_owners_and_is_ended_without_serve(pair, command):
     pair.sh("BETA", "echo 'export HF_TOKEN=owners CUDA_VISIBLE_DEVICES=' >>~/.profile")
     pair_up(pair, "ALPHA", "BETA")
@@ -68,6 +69,7 @@ def test_with_yes_an_elevated_serve_only_warns(tower):
 
 
 @pytest.mark.heavy
+@pytest.mark.promise
 def test_serve_comes_back_after_wsl_has_updated_itself(tower):
     pair_up(tower, "TOWER", "LINK", "--at-logon")
     for _ in ("typed", "from logon"):
@@ -93,6 +95,7 @@ def test_on_linux_a_serve_that_has_crashed_is_started_again(lab):
 
 
 @pytest.mark.heavy
+@pytest.mark.promise
 def test_a_serve_that_has_outlived_an_upgrade_is_noticed(pair):
     older = steps.released(pair, "f0dbab7")
     serving = pair.start("BETA", f"{older} serve --yes --peer ALPHA")
@@ -111,6 +114,7 @@ def test_a_serve_that_has_outlived_an_upgrade_is_noticed(pair):
 
 
 @pytest.mark.heavy
+@pytest.mark.promise
 def test_a_borrower_of_the_last_release_still_pairs(pair):
     _, code = lend(pair, "BETA", "--peer ALPHA")
     older = steps.released(pair, "f0dbab7")

@@ -31,6 +31,7 @@ from tests.system.steps import (
         heavy("linux", "linux", "sshd", "OTHER", "shards"),
     ],
 )
+@pytest.mark.promise
 def test_a_reboot_in_the_night(lab, seat, other, way, rank_0, style):
     group(lab, seat, other, way, f"--first {rank_0}")
     stalls = rank_0 == "OTHER" and style != "shards"
@@ -86,6 +87,7 @@ def test_a_remote_that_is_known_by_its_address_is_found_at_its_new_one(lab):
 
 
 @pytest.mark.heavy
+@pytest.mark.promise
 def test_the_controller_reboots(lab):
     group(lab, "win10", "win10", "winrm", "--first OTHER")
     start(lab, f"{NIGHT} --env TOKEN=s3cret resuming.py folders 80")("saved step 20")
@@ -219,6 +221,7 @@ def test_kills_and_cuts_at_random_moments(lab, seed, style):
 
 
 @pytest.mark.heavy
+@pytest.mark.promise
 def test_a_paired_pc_that_is_rank_0_reboots(lab):
     lab.up(SEAT="win10", OTHER="win11")
     pair_up(lab, "SEAT", "OTHER", "--at-logon")

@@ -35,6 +35,7 @@ def other_than(code):
 @pytest.mark.parametrize(
     ("seat", "lender"), [("win10", "win10"), ("win11", "win11"), ("linux", "win11"), ("win10", "linux")]
 )
+@pytest.mark.promise
 def test_one_seat_with_no_password(lab, seat, lender):
     lab.up(TOWER=seat, LINK=lender, OTHER="linux")
     before = {name: lab.state(name) for name in ("TOWER", "LINK")}
@@ -101,6 +102,7 @@ def test_a_code_allows_three_tries_and_works_once(pair):
     ("where", "command"),
     [("BETA", "wslddp pair --forget alpha"), heavy("ALPHA", "wslddp pair --forget BETA"), heavy("ALPHA", UNDO)],
 )
+@pytest.mark.promise
 def test_a_key_is_revoked(pair, where, command):
     serving = pair_up(pair, "ALPHA", "BETA")
     pair.sh("ALPHA", f"cp -a {KEYS} ~/copy")
@@ -111,6 +113,7 @@ def test_a_key_is_revoked(pair, where, command):
 
 
 @pytest.mark.heavy
+@pytest.mark.promise
 def test_undo_ends_serve_and_the_borrowers_job(pair):
     serving = pair_up(pair, "ALPHA", "BETA")
     (pair.cwd / "sleeps.py").write_text("import time\nprint('asleep', flush=True)\ntime.sleep(300)")
@@ -188,6 +191,7 @@ def test_a_borrower_with_a_new_lease_learns_what_admits_it(tower):
 
 
 @pytest.mark.heavy
+@pytest.mark.promise
 def test_another_machine_at_the_old_address_gets_nothing(lab):
     lab.up(ALPHA="linux", BETA="linux", GAMMA="linux")
     serving, old = pair_up(lab, "ALPHA", "BETA"), lab.address("BETA")

@@ -107,6 +107,7 @@ def test_a_save_that_does_not_load_makes_way_for_the_one_before(lab, where):
 
 
 @pytest.mark.heavy
+@pytest.mark.promise
 def test_the_commands_that_jobs_prints_resume_and_fetch(lab):
     group(lab, setup="--first OTHER")
     for words in ("--resume-with x", "--share out --resume-with ''", '--share out --resume-with "\'"'):
@@ -134,6 +135,7 @@ def test_the_commands_that_jobs_prints_resume_and_fetch(lab):
 
 
 @pytest.mark.heavy
+@pytest.mark.promise
 def test_a_second_sync_leaves_a_running_job_alone_and_a_log_may_grow_in_the_folder(lab):
     group(lab)
     command = "cd ~/ft; mkdir out; wslddp run --sync --share out two_files.py 150 2>&1 | tee out/train.log"
@@ -151,6 +153,7 @@ def test_a_second_sync_leaves_a_running_job_alone_and_a_log_may_grow_in_the_fold
 
 
 @pytest.mark.heavy
+@pytest.mark.promise
 def test_two_projects_that_map_to_one_path_keep_their_own_results(lab):
     group(lab, seat="win10", setup="--first OTHER")
     folders = {"~/ft": 10, "/mnt/c/Users/student/ft": 20}
@@ -176,6 +179,7 @@ def test_free_space_in_wsl_is_that_of_the_windows_drive(lab):
 
 
 @pytest.mark.heavy
+@pytest.mark.promise
 def test_clean_on_a_lender_deletes_only_what_the_borrower_has_brought(lab):
     lab.up(SEAT="linux", OTHER="linux")
     pair_up(lab, "SEAT", "OTHER")
@@ -192,6 +196,7 @@ def test_clean_on_a_lender_deletes_only_what_the_borrower_has_brought(lab):
 
 @pytest.mark.heavy
 @pytest.mark.parametrize("style", ["folders", "in-place"])
+@pytest.mark.promise
 def test_a_job_that_the_last_release_has_left_half_done_goes_on(lab, style):
     group(lab)
     old = released(lab, "f0dbab7")

@@ -32,6 +32,7 @@ def assert_fails_as_for_users(lab, program="torchrun"):
 
 @pytest.mark.heavy
 @pytest.mark.parametrize("kind", ["win10", "win11"])
+@pytest.mark.promise
 def test_two_windows_pcs(lab, kind):
     before = hand_made_pair(lab, kind)
     assert_fails_as_for_users(lab)

@@ -5,7 +5,7 @@ import pytest
 from tests.system import steps
 from tests.system.steps import UNDO, first, reaches, serve, verify
 
-pytestmark = pytest.mark.heavy
+pytestmark = [pytest.mark.heavy, pytest.mark.promise]
 RELEASED, WITH_PAIRING = "197c358", "f0dbab7"
 VERSIONS = {RELEASED: "0.1.0", WITH_PAIRING: "0.4.0"}
 
