@@ -14,7 +14,7 @@ from tests.unit.folders import write
 from tests.unit.sharing import Group
 from tests.unit.test_project import sync
 from wslddp.files.saves.clock import Clock
-from wslddp.inside.remedy import python_path
+from wslddp.inside.traffic import python_path
 
 _STEPS = 200_000
 # Saves in each run. The small runs together last as long as the large one, so a slow spell falls on both alike.

@@ -14,7 +14,7 @@ _MODEL, _PACED = ROOT / "tests/bench/language_model.py", ROOT / "tests/jobs/pace
 _PLOT = ROOT / "docs/slow-links.svg"
 _STEPS = 320
 _PLAIN_SPEEDUP = 0.85  # the link is made this slow
-_REMEDIES = ("--compress fp16", "--compress powersgd", "--average-every 16")
+_TRAFFIC_OPTIONS = ("--compress fp16", "--compress powersgd", "--average-every 16")
 
 
 def _two_pcs(lab):
@@ -79,7 +79,7 @@ def slow_link():
         sync_seconds = (2 / _PLAIN_SPEEDUP - 1) * _step_seconds(alone)
         megabits = round(alone[-1]["parameters"] * 32e-6 / sync_seconds, -1)
         lab.fault("LINK", f"slow-link={megabits}")
-        curves = {each: _curve(_on_both(lab, "run", f"{each} {_MODEL} {_STEPS}")) for each in ("", *_REMEDIES)}
+        curves = {each: _curve(_on_both(lab, "run", f"{each} {_MODEL} {_STEPS}")) for each in ("", *_TRAFFIC_OPTIONS)}
     plain, goal = curves.pop(""), alone[-1]["loss"]
     curves = {"One PC": alone, "Plain DDP": plain, **curves}
     _plot(curves, f"{_STEPS} steps, on a link of {megabits:g} Mbit/s")
@@ -99,9 +99,13 @@ def second_model():
     with Lab() as lab:
         _two_pcs(lab)
         words = f"{_MODEL} {_STEPS} convolutions"
-        losses = {each: _curve(_on_both(lab, "run", f"{each} {words}"))[-1]["loss"] for each in ("", *_REMEDIES[1:])}
+        losses = {
+            each: _curve(_on_both(lab, "run", f"{each} {words}"))[-1]["loss"] for each in ("", *_TRAFFIC_OPTIONS[1:])
+        }
     basis = ", ".join(f"{name or 'plain'} {loss:.3f}" for name, loss in losses.items())
-    yield Row("convolutions: PowerSGD's loss / plain DDP's", losses[_REMEDIES[1]] / losses[""], 1.03, basis=basis)
+    yield Row(
+        "convolutions: PowerSGD's loss / plain DDP's", losses[_TRAFFIC_OPTIONS[1]] / losses[""], 1.03, basis=basis
+    )
 
 
 def _rate(output):

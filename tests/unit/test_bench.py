@@ -6,7 +6,7 @@ from tests.unit.folders import write
 from wslddp.bench import copy as copies
 from wslddp.bench.copy import ProjectCopy
 from wslddp.checks import speedup
-from wslddp.checks.speedup import Share, Situation
+from wslddp.checks.speedup import Share, StepProfile
 from wslddp.findings import Problem
 
 EQUAL = (Share("A", 16, 1.0), Share("B", 16, 1.0))
@@ -16,13 +16,13 @@ UNEQUAL = (Share("A", 16, 1.0), Share("B", 16, 2.0))
 @pytest.mark.parametrize(
     ("now", "expected"),
     [
-        (Situation(EQUAL, 1.02), {}),
-        (Situation(EQUAL, 3), {"accumulate": 2 / 1.5, "fewer-parameters": 2 / 1.02}),
-        (Situation(EQUAL, 5, passes=4, syncs=4), {"no-sync": 1, "fewer-parameters": 2 / 1.04}),
-        (Situation(EQUAL, 2, 11.75e6, 11.75e6, syncs=0), {"faster-link": 2 / 1.1, "fewer-parameters": 2 / 1.01}),
-        (Situation(UNEQUAL, 2), {"without-slowest": 1, "smaller-batch": 1.5}),
-        (Situation((*UNEQUAL, Share("C", 16, 1.0)), 2), {"without-slowest": 2, "smaller-batch": 2.5}),
-        (Situation((EQUAL[0], Share("B", 16, None)), 3), {}),
+        (StepProfile(EQUAL, 1.02), {}),
+        (StepProfile(EQUAL, 3), {"accumulate": 2 / 1.5, "fewer-parameters": 2 / 1.02}),
+        (StepProfile(EQUAL, 5, passes=4, syncs=4), {"no-sync": 1, "fewer-parameters": 2 / 1.04}),
+        (StepProfile(EQUAL, 2, 11.75e6, 11.75e6, syncs=0), {"faster-link": 2 / 1.1, "fewer-parameters": 2 / 1.01}),
+        (StepProfile(UNEQUAL, 2), {"without-slowest": 1, "smaller-batch": 1.5}),
+        (StepProfile((*UNEQUAL, Share("C", 16, 1.0)), 2), {"without-slowest": 2, "smaller-batch": 2.5}),
+        (StepProfile((EQUAL[0], Share("B", 16, None)), 3), {}),
     ],
 )
 def test_predictions(now, expected):
@@ -30,7 +30,7 @@ def test_predictions(now, expected):
 
 
 def test_accumulation_starts_from_the_scripts_own():
-    [trial, *_] = speedup.changes(Situation(EQUAL, 3, passes=2))
+    [trial, *_] = speedup.changes(StepProfile(EQUAL, 3, passes=2))
     assert trial.how.startswith("Accumulate 8 batches, not 2,")
 
 

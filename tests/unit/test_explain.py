@@ -262,7 +262,7 @@ def test_a_damaged_checkpoint_that_the_script_has_passed_over_is_no_cause():
 )
 def test_what_run_makes_of_a_failure_at_the_start(case, outlook, is_scripts_error):
     output = failure.last_output((CASES / f"reports/{case}.log").read_text())
-    ending = failure.explain({"B": failure.End(1, seconds=5, output=output)}, {})
+    ending = failure.explain({"B": failure.TorchrunExit(1, seconds=5, output=output)}, {})
     assert (ending.outlook, ending.is_scripts_error, missing_file(output)) == (outlook, is_scripts_error, "")
 
 

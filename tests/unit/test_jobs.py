@@ -11,7 +11,7 @@ from wslddp.findings import Problem, finding
 from wslddp.jobs import attempts, folder, log, reading
 from wslddp.jobs.attempts import Attempts, Ending, Retry
 from wslddp.launch import failure
-from wslddp.launch.failure import End
+from wslddp.launch.failure import TorchrunExit
 
 CASES = os.path.join(os.path.dirname(__file__), "../cases/real")
 
@@ -22,9 +22,9 @@ def own_folder(tmp_path, monkeypatch):
 
 
 def test_a_job_whose_process_is_gone_has_failed_and_only_ended_ones_make_room():
-    running, lock = folder.create(folder.Record(state="running"))
+    running, lock = folder.create(folder.JobRecord(state="running"))
     for _ in range(folder.KEPT + 5):
-        os.close(folder.create(folder.Record())[1])
+        os.close(folder.create(folder.JobRecord())[1])
     assert [job.id for job in folder.all_jobs()] == [*map(str, range(26, 6, -1)), "1"]
     assert (running.read().state, folder.find(None).read().state, folder.find(" 1").id) == ("running", "failed", "1")
     os.close(lock)
@@ -36,7 +36,7 @@ def test_a_job_whose_process_is_gone_has_failed_and_only_ended_ones_make_room():
     [('{"format": 2, "state": 7}', "newer-format"), ("", "job-unreadable"), ("[]", "job-unreadable")],
 )
 def test_a_record_that_cannot_be_used(content, code):
-    job, _ = folder.create(folder.Record())
+    job, _ = folder.create(folder.JobRecord())
     assert json.loads((job.path / "job.json").read_text())["format"] == 1
     (job.path / "job.json").write_text(content)
     with pytest.raises(Problem) as raised:
@@ -47,7 +47,7 @@ def test_a_record_that_cannot_be_used(content, code):
 def test_the_log_is_bounded_and_a_paused_reader_is_told_of_the_gap(monkeypatch):
     monkeypatch.setattr(log, "FILE_BYTES", 2000)
     monkeypatch.setattr(log, "_FOR_A_SLOW_READER", 0.01)
-    job, _ = folder.create(folder.Record())
+    job, _ = folder.create(folder.JobRecord())
     writer, keeping_up, paused = log.LogWriter(job), log.LogReader(job), log.LogReader(job)
     seen = paused.read() * 0
     for number in range(2000):
@@ -61,7 +61,7 @@ def test_the_log_is_bounded_and_a_paused_reader_is_told_of_the_gap(monkeypatch):
 
 
 def test_a_log_that_lost_power_in_the_middle_of_a_line_goes_on():
-    job, _ = folder.create(folder.Record())
+    job, _ = folder.create(folder.JobRecord())
     log.LogWriter(job).write(events.Output(b"first\n", pc="A"))
     with open(job.path / "log.0", "ab") as file:
         file.write(events.to_line(events.Output(b"torn"))[:30] + bytes(100))
@@ -125,7 +125,7 @@ def test_which_attempts_follow(monkeypatch, times, course, note):
 )
 def test_which_failures_would_only_repeat(case, seconds, outlook):
     with open(f"{CASES}/{case}.log") as file:
-        ends = {"A": End(1, stopped=True), "B": End(1, seconds=seconds, output=file.read())}
+        ends = {"A": TorchrunExit(1, stopped=True), "B": TorchrunExit(1, seconds=seconds, output=file.read())}
     assert failure.explain(ends, {}).outlook == outlook
 
 

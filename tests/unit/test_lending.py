@@ -1,4 +1,4 @@
-"""What a lender is promised, and what a borrower does to find it. The door is tried on loopback."""
+"""What a lender is promised, and what a borrower does to find it. The server is tried on loopback."""
 
 import asyncio
 import json
@@ -18,7 +18,7 @@ from wslddp.findings import Problem
 from wslddp.group import agent
 from wslddp.group.lenders import Pauses, neighbours
 from wslddp.jobs import credentials
-from wslddp.lending import door, exchange, key, request_log
+from wslddp.lending import exchange, key, request_log, server
 from wslddp.lending.code import Offer
 from wslddp.linux import end_work
 from wslddp.network import Adapter
@@ -125,13 +125,13 @@ def test_an_endless_answer_of_an_agent_is_cut_off(monkeypatch):
 
 
 class Lender:
-    """A door on loopback, with a code on offer."""
+    """A server on loopback, with a code on offer."""
 
     def __init__(self):
         self.offer, self.wrong_codes = Offer(), 0
-        self.door, listener = door.Door(key.new(), ("LINK",), self), socket.create_server(("127.0.0.1", 0))
+        self.server, listener = server.SshServer(key.new(), ("LINK",), self), socket.create_server(("127.0.0.1", 0))
         self.port = listener.getsockname()[1]
-        self.door.open(listener, None)
+        self.server.open(listener, None)
 
     def on_wrong_code(self):
         self.wrong_codes += 1
@@ -162,7 +162,7 @@ def test_no_caller_gets_a_fresh_opening_without_using_up_a_try(keys, monkeypatch
         for _ in range(3):
             seen += {await lender.opening(), await lender.opening(), await lender.opening("wrong")}
         assert (len(seen), len(set(seen)), lender.wrong_codes, await lender.opening()) == (3, 3, 3, None)
-        lender.door.close()
+        lender.server.close()
 
     monkeypatch.setattr(exchange, "_FIXED_SECONDS", 0.01)
     asyncio.run(main())
@@ -171,11 +171,11 @@ def test_no_caller_gets_a_fresh_opening_without_using_up_a_try(keys, monkeypatch
 def test_a_stranger_may_send_only_so_much_and_the_oldest_makes_way(keys, monkeypatch):
     async def main():
         lender = Lender()
-        assert await lender.opening("x" * door.STRANGERS_BYTES) and lender.wrong_codes == 0
+        assert await lender.opening("x" * server.STRANGERS_BYTES) and lender.wrong_codes == 0
         idle = [await asyncio.open_connection("127.0.0.1", lender.port) for _ in range(3)]
         await asyncio.wait_for(idle[0][0].read(), 10)
         assert await lender.opening()
-        lender.door.close()
+        lender.server.close()
 
-    monkeypatch.setattr(door, "MOST_STRANGERS", 2)
+    monkeypatch.setattr(server, "MOST_STRANGERS", 2)
     asyncio.run(main())

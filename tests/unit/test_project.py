@@ -29,7 +29,7 @@ def sync(ours, theirs, *, set_aside=False, line=None, meanwhile=lambda: None):
         if set_aside or not delivery.in_the_way:
             source.pack(delivery)
             meanwhile()
-            need = carry.Need.of(line.ask, sizes_of(delivery.put.values()))
+            need = carry.Shortfall.of(line.ask, sizes_of(delivery.put.values()))
             carry.carry([need], lambda _: source.give, lambda *_: None)
             line.ask(delivery.request(set_aside=set_aside), Applied)
     return delivery

@@ -169,7 +169,7 @@ def test_different_files_under_one_name_are_not_destroyed_or_mixed(two):
 def test_an_install_that_was_cut_off_is_finished_without_the_other_pcs(two, monkeypatch):
     a, b = two.pcs
     finished_job(two, b, {"model.pt": archive(1), "optimizer.pt": archive(2)})
-    newer, make = {"model.pt": archive(3), "optimizer.pt": archive(4)}, store.Store.make
+    newer, make = {"model.pt": archive(3), "optimizer.pt": archive(4)}, store.ContentStore.make
 
     def make_only_the_model(self, root, path, info, **options):
         if path != b"model.pt":
@@ -177,7 +177,7 @@ def test_an_install_that_was_cut_off_is_finished_without_the_other_pcs(two, monk
         make(self, root, path, info, **options)
 
     with monkeypatch.context() as patch, pytest.raises(Cut):
-        patch.setattr(store.Store, "make", make_only_the_model)
+        patch.setattr(store.ContentStore, "make", make_only_the_model)
         finished_job(two, b, newer)
     two.share([a])
     assert (a.files, a.set_aside) == (newer, sorted([archive(1), archive(2)]))

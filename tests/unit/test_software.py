@@ -27,7 +27,7 @@ def in_run(software):
     return list(
         agreement.judge(
             [
-                (pc, agreement.Job.of(Command.parse(["a.py"]), "0" * 16, each, agreement.Project()))
+                (pc, agreement.JobFingerprint.of(Command.parse(["a.py"]), "0" * 16, each, agreement.Project()))
                 for pc, each in software
             ]
         )

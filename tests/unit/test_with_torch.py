@@ -10,7 +10,7 @@ import pytest
 
 from wslddp.files.saves import formats
 from wslddp.files.saves.clock import Clock
-from wslddp.inside.remedy import python_path
+from wslddp.inside.traffic import python_path
 
 COUNTED = Path(__file__).parents[1] / "jobs/counted.py"
 WORKER = {"LOCAL_RANK": "0", "LOCAL_WORLD_SIZE": "1"}

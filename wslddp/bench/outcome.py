@@ -5,7 +5,7 @@ from statistics import fmean
 from typing import Literal
 
 from wslddp.inside.report import Report
-from wslddp.launch.failure import End
+from wslddp.launch.failure import TorchrunExit
 from wslddp.peers.messages import Amount, Message, Text
 
 
@@ -37,11 +37,11 @@ class Pace(Message, frozen=True):
         )
 
 
-class Outcome(Message, frozen=True):
+class TrialOutcome(Message, frozen=True):
     """`pace` is None if no step was timed, and `how` then says why."""
 
     how: Literal["timed", "ended", "failed", "hung", "stopped"]
     pace: Pace | None = None
     untimed_steps: Amount = 0
-    obstacle: Text = ""  # to the trial's remedy
-    end: End | None = None  # of a torchrun that has failed
+    obstacle: Text = ""  # to the trial's traffic option
+    end: TorchrunExit | None = None  # of a torchrun that has failed

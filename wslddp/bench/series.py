@@ -8,27 +8,27 @@ from pathlib import Path
 import msgspec
 
 from wslddp.bench.copy import ProjectCopy
-from wslddp.bench.outcome import Outcome, Pace
+from wslddp.bench.outcome import Pace, TrialOutcome
 from wslddp.bench.trial import TrialRunner
 from wslddp.checks import speedup
-from wslddp.checks.speedup import Share, Situation, Trial
+from wslddp.checks.speedup import Share, StepProfile, Trial
 from wslddp.findings import Finding, finding
-from wslddp.inside.remedy import Remedy
+from wslddp.inside.traffic import TrafficOption
 from wslddp.jobs.attempts import Ending
 from wslddp.launch import failure
 from wslddp.launch.activity import Activity, Ready
 from wslddp.peers.relink import DURING_A_JOB
 from wslddp.tasks import in_thread
 
-_Outcomes = Mapping[str, Outcome]
+_Outcomes = Mapping[str, TrialOutcome]
 _SHOWN_LINES = 60  # of a script that has failed
 
 
 @dataclass(frozen=True)
-class Verdict:
+class BenchVerdict:
     """What bench has found out. It travels in the fields of a job's ending."""
 
-    situation: Situation
+    profile: StepProfile
     trials: list[Trial]
 
 
@@ -50,14 +50,16 @@ def _why_untimed(outcomes: _Outcomes, patience: float) -> list[Finding]:
     return [finding("no-step", pc, variant=variant, seconds=f"{patience:g}")]
 
 
-def _situation(alone: _Outcomes, together: Mapping[str, Pace], link_rate: float) -> Situation:
+def _profile(alone: _Outcomes, together: Mapping[str, Pace], link_rate: float) -> StepProfile:
     def share(pc: str) -> Share:
         own, samples = alone[pc].pace, together[pc].samples
         return Share(pc, samples, samples / own.rate if own else None)
 
     shares, first = tuple(map(share, together)), next(iter(together.values()))
     seconds = sum(each.samples for each in shares) / sum(each.rate for each in together.values())
-    return Situation(shares, seconds, link_rate, first.gradient_bytes, max(round(first.passes), 1), round(first.syncs))
+    return StepProfile(
+        shares, seconds, link_rate, first.gradient_bytes, max(round(first.passes), 1), round(first.syncs)
+    )
 
 
 class _Series:
@@ -67,9 +69,9 @@ class _Series:
         self._ready, self._runner = ready, runner
         self._findings: list[Finding] = []
 
-    async def _trial(self, title: str, remedy: Remedy | None = None, *, alone: bool = False) -> _Outcomes:
+    async def _trial(self, title: str, traffic: TrafficOption | None = None, *, alone: bool = False) -> _Outcomes:
         self._ready.display.progress(f"Timing {title}...")
-        return await self._runner.run(remedy, alone=alone)
+        return await self._runner.run(traffic, alone=alone)
 
     def _failure(self, outcomes: _Outcomes) -> Ending:
         last_lines = self._runner.output.splitlines(keepends=True)[-_SHOWN_LINES:]
@@ -77,22 +79,22 @@ class _Series:
             self._ready.display.job_output("".join(last_lines).encode(), True)
         return Ending(1, _why_untimed(outcomes, self._ready.options.timeout), outlook="lasting")
 
-    def _remedies(self) -> Iterator[Remedy]:
-        typed = self._ready.options.remedy
-        return (typed if typed and typed.kind == usual.kind else usual for usual in speedup.REMEDIES)
+    def _traffic_options(self) -> Iterator[TrafficOption]:
+        typed = self._ready.options.traffic
+        return (typed if typed and typed.kind == usual.kind else usual for usual in speedup.TRAFFIC_OPTIONS)
 
-    async def _with_remedies(self, now: Situation) -> list[Trial]:
+    async def _with_traffic_options(self, now: StepProfile) -> list[Trial]:
         pc, trials = now.shares[0].pc, []
         obstacle = "" if now.syncs else "the script does not use DistributedDataParallel"
-        for remedy in self._remedies():
-            outcomes = {} if obstacle else await self._trial(f"all PCs with {remedy}", remedy)
+        for traffic in self._traffic_options():
+            outcomes = {} if obstacle else await self._trial(f"all PCs with {traffic}", traffic)
             obstacle = obstacle or next(filter(None, (each.obstacle for each in outcomes.values())), "")
             rate = _rate(outcomes)
-            trials.append(now.trial(remedy.kind, str(remedy), rate, measured=bool(rate)))
+            trials.append(now.trial(traffic.kind, str(traffic), rate, measured=bool(rate)))
             if not (rate or obstacle):
                 reason = _why_untimed(outcomes, self._ready.options.timeout)[0]
                 self._findings.append(
-                    finding("trial-failed", reason.pc, trial=f"with {remedy}", evidence=reason.summary)
+                    finding("trial-failed", reason.pc, trial=f"with {traffic}", evidence=reason.summary)
                 )
         if obstacle:
             self._findings.append(finding("remedy-not-applied", pc, variant="bench", reason=obstacle))
@@ -113,10 +115,10 @@ class _Series:
             if outcome.pace is None:
                 reason = _why_untimed({pc: outcome}, self._ready.options.timeout)[0]
                 self._findings.append(finding("trial-failed", pc, trial="on this PC alone", evidence=reason.summary))
-        now = _situation(alone, paces, place.link_rate)
+        now = _profile(alone, paces, place.link_rate)
         trials = [now.trial("plain", "As it is", _rate(together), measured=True)]
-        trials += await self._with_remedies(now) if has_peers else []
-        verdict = Verdict(now, [*trials, *speedup.changes(now)])
+        trials += await self._with_traffic_options(now) if has_peers else []
+        verdict = BenchVerdict(now, [*trials, *speedup.changes(now)])
         return Ending(0, self._findings, outlook="done", fields={"verdict": msgspec.to_builtins(verdict)})
 
 

@@ -6,12 +6,12 @@ import time
 from dataclasses import replace
 
 from wslddp.bench.copy import ProjectCopy
-from wslddp.bench.outcome import Outcome, Pace
+from wslddp.bench.outcome import Pace, TrialOutcome
 from wslddp.inside import report
-from wslddp.inside.remedy import Remedy, python_path
-from wslddp.launch import failure, venue
+from wslddp.inside.traffic import TrafficOption, python_path
+from wslddp.launch import failure, job_network
 from wslddp.launch.activity import Ready
-from wslddp.launch.failure import End
+from wslddp.launch.failure import TorchrunExit
 from wslddp.peers.messages import Message
 from wslddp.tasks import in_thread
 from wslddp.torchrun import rendezvous
@@ -29,16 +29,16 @@ class TrialRunner:
         self._count = 0
         self.output = ""  # of the last trial that has failed here
 
-    def _variables(self, remedy: Remedy | None, reports: str) -> dict[str, str]:
+    def _variables(self, traffic: TrafficOption | None, reports: str) -> dict[str, str]:
         moved = {name: self._copy.moved(value) for name, value in self._ready.options.variables.items()}
         present = {**self._ready.env, **moved}
-        ours = remedy.variables(present) if remedy else python_path(present)
+        ours = traffic.variables(present) if traffic else python_path(present)
         timing = {report.VARIABLE: reports, report.TIMING_VARIABLE: str(self._steps)}
         return {"HOME": str(self._copy.home), **moved, **ours, **timing}
 
     async def _start(self, topic: str, variables: dict[str, str], *, alone: bool) -> "asyncio.Task[int]":
         ready, command = self._ready, self._ready.command
-        place = venue.on_this_pc(ready.place.meeting, ready.host) if alone else ready.place
+        place = job_network.on_this_pc(ready.place.meeting, ready.host) if alone else ready.place
         command = replace(
             command,
             options=(*command.options, "--max-restarts", "0"),
@@ -53,10 +53,10 @@ class TrialRunner:
 
     def _is_hopeless(self, topic: str, *, alone: bool) -> bool:
         posts = self._meeting.posts
-        has_failed = not alone and any(each.pace is None for each in posts.read(topic, Outcome).values())
+        has_failed = not alone and any(each.pace is None for each in posts.read(topic, TrialOutcome).values())
         return has_failed or any(map(posts.farewell_of, self._meeting.others))
 
-    async def _watch(self, topic: str, status: "asyncio.Task[int]", folder: str, *, alone: bool) -> Outcome:
+    async def _watch(self, topic: str, status: "asyncio.Task[int]", folder: str, *, alone: bool) -> TrialOutcome:
         seen, deadline = None, 0.0
         while True:
             has_ended, reports = status.done(), report.read_all(folder)
@@ -66,31 +66,33 @@ class TrialRunner:
             pace, steps = Pace.of(reports), max((each.untimed_steps for each in reports), default=0)
             obstacle = next((reason for each in reports for reason in each.obstacles), "")
             if obstacle or (pace and (has_ended or all(each.timing.is_enough for each in reports))):
-                return Outcome("timed", None if obstacle else pace, obstacle=obstacle)
+                return TrialOutcome("timed", None if obstacle else pace, obstacle=obstacle)
             if has_ended and status.result():
                 self.output = self._ready.launcher.output
-                return Outcome("failed", end=End(status.result(), output=failure.last_output(self.output)))
+                return TrialOutcome(
+                    "failed", end=TorchrunExit(status.result(), output=failure.last_output(self.output))
+                )
             if has_ended or time.monotonic() > deadline:
-                return Outcome("ended" if has_ended else "hung", pace, untimed_steps=steps)
+                return TrialOutcome("ended" if has_ended else "hung", pace, untimed_steps=steps)
             if self._is_hopeless(topic, alone=alone):
-                return Outcome("stopped")
+                return TrialOutcome("stopped")
             await asyncio.wait([status], timeout=_LOOK_EVERY)
 
     async def _wait_for_all(self, topic: str) -> None:
         self._meeting.posts.post(topic, Message())
         await self._meeting.posts.gather(topic, Message, self._meeting.members, _FOR_EVER)
 
-    async def run(self, remedy: Remedy | None = None, *, alone: bool = False) -> dict[str, Outcome]:
+    async def run(self, traffic: TrafficOption | None = None, *, alone: bool = False) -> dict[str, TrialOutcome]:
         """Run a trial, and give its outcome by the PCs' labels, in the order of ranks."""
         self._count += 1
         topic, posts, place = f"trial-{self._count}", self._meeting.posts, self._ready.place
         await in_thread(self._copy.renew)
         await self._wait_for_all(f"{topic}-ready")  # no worker of the last trial is left to call the new store
         with tempfile.TemporaryDirectory(prefix="wslddp-reports-") as folder:
-            status = await self._start(topic, self._variables(remedy, folder), alone=alone)
+            status = await self._start(topic, self._variables(traffic, folder), alone=alone)
             posts.post(topic, await self._watch(topic, status, folder, alone=alone))
             if alone:
                 await self._ready.launcher.end_torchrun()
-            outcomes = await posts.gather(topic, Outcome, place.store.members, _FOR_EVER)
+            outcomes = await posts.gather(topic, TrialOutcome, place.store.members, _FOR_EVER)
             await self._ready.launcher.end_torchrun()
         return {place.label(member): each for member, each in outcomes.items()}

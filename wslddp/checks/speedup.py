@@ -3,10 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from wslddp.inside.remedy import DEFAULT_RANK, USUAL_STEPS, Remedy
+from wslddp.inside.traffic import DEFAULT_RANK, USUAL_STEPS, TrafficOption
 from wslddp.text import bit_rate
 
-REMEDIES = (Remedy("fp16"), Remedy("powersgd", DEFAULT_RANK), Remedy("average", USUAL_STEPS))
+TRAFFIC_OPTIONS = (
+    TrafficOption("fp16"),
+    TrafficOption("powersgd", DEFAULT_RANK),
+    TrafficOption("average", USUAL_STEPS),
+)
 _ETHERNETS = {"gigabit": 1e9 / 8, "2.5-gigabit": 2.5e9 / 8, "10-gigabit": 10e9 / 8}  # bytes a second
 _PAYLOAD = 0.94  # of an Ethernet's rate
 _ACCUMULATION = 4
@@ -41,7 +45,7 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Situation:
+class StepProfile:
     """One step of a job as it is, on all PCs."""
 
     shares: tuple[Share, ...]
@@ -85,7 +89,7 @@ class Situation:
         return self.trial(name, how, self.samples / (self.compute + sync))
 
 
-def _accumulating(now: Situation) -> Iterator[Trial]:
+def _accumulating(now: StepProfile) -> Iterator[Trial]:
     if now.passes > 1 and now.syncs >= now.passes:
         how = f"Run all but the last of a step's {now.passes} passes under model.no_sync()"
         yield now.with_sync("no-sync", how, now.sync / now.syncs)
@@ -95,7 +99,7 @@ def _accumulating(now: Situation) -> Iterator[Trial]:
         yield now.with_sync("accumulate", how, now.sync / _ACCUMULATION)
 
 
-def _faster_link(now: Situation) -> Iterator[Trial]:
+def _faster_link(now: StepProfile) -> Iterator[Trial]:
     pcs = len(now.shares)
     better = [(name, rate * _PAYLOAD) for name, rate in _ETHERNETS.items() if rate >= 2 * now.link_rate > 0]
     for name, rate in better[:1]:
@@ -105,7 +109,7 @@ def _faster_link(now: Situation) -> Iterator[Trial]:
         yield now.with_sync("faster-link", how, max(now.sync - saved, now.sync * now.link_rate / rate))
 
 
-def _for_unequal_pcs(now: Situation) -> Iterator[Trial]:
+def _for_unequal_pcs(now: StepProfile) -> Iterator[Trial]:
     slowest = max(now.shares, key=now.compute_of)
     rest = replace(now, shares=tuple(each for each in now.shares if each is not slowest))
     if now.compute < _CLEARLY_SLOWER * rest.compute:
@@ -118,7 +122,7 @@ def _for_unequal_pcs(now: Situation) -> Iterator[Trial]:
     yield now.trial("smaller-batch", f"Give {slowest.pc} a batch of {part:.0%} the size", rate)
 
 
-def changes(now: Situation) -> Iterator[Trial]:
+def changes(now: StepProfile) -> Iterator[Trial]:
     """Predict what changes to the script, the link and the choice of PCs would give."""
     if len(now.shares) < 2 or not now.is_known:
         return
@@ -129,9 +133,9 @@ def changes(now: Situation) -> Iterator[Trial]:
     yield from _for_unequal_pcs(now)
 
 
-def by_arithmetic(now: Situation) -> list[Trial]:
+def by_arithmetic(now: StepProfile) -> list[Trial]:
     """Predict every way to train, for a job that has not run."""
-    fp16, powersgd, average = REMEDIES
+    fp16, powersgd, average = TRAFFIC_OPTIONS
     compressing = (_POWERSGD_COMPUTE - 1) * now.compute
     return [
         now.with_sync("plain", "As it is", now.sync),
@@ -142,6 +146,6 @@ def by_arithmetic(now: Situation) -> list[Trial]:
     ]
 
 
-def equal_pcs(names: Sequence[str], compute: float, sync: float, link_rate: float, parameters: float) -> Situation:
+def equal_pcs(names: Sequence[str], compute: float, sync: float, link_rate: float, parameters: float) -> StepProfile:
     """Describe a job whose step takes `compute` seconds on each PC alone."""
-    return Situation(tuple(Share(name, 1, compute) for name in names), compute + sync, link_rate, 4 * parameters)
+    return StepProfile(tuple(Share(name, 1, compute) for name in names), compute + sync, link_rate, 4 * parameters)

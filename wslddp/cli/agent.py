@@ -16,8 +16,8 @@ def agent(
     from wslddp.group.agent_server import AgentServer
     from wslddp.settings import python_for
     from wslddp.transport.pc import this_pc
-    from wslddp.windows.awake import Vigil
+    from wslddp.windows.awake import KeepAwake
 
     has_saved_python = bool(python_for(saved.settings(this_pc()).python, [socket.gethostname()]))
     server = AgentServer(has_saved_python=has_saved_python)
-    server.serve(sys.stdin.buffer, sys.stdout.buffer, lambda: None if own else Vigil(this_pc()), announce=announce)
+    server.serve(sys.stdin.buffer, sys.stdout.buffer, lambda: None if own else KeepAwake(this_pc()), announce=announce)

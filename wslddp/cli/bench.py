@@ -28,8 +28,8 @@ def bench(
     steps: _Steps = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Start without asking.")] = False,
     peer: options.Peers = None,
-    port: options.Ports = None,
-    sync: options.Sync = False,
+    port: options.PortsOption = None,
+    sync: options.SyncFlag = False,
     set_aside: options.SetAside = False,
     compress: options.Compress = None,
     average_every: options.AverageEvery = None,
@@ -37,9 +37,9 @@ def bench(
     first: options.First = None,
     without: options.Without = None,
     available: options.Available = False,
-    local: options.Local = False,
+    local: options.LocalFlag = False,
     timeout: _Timeout = 600,
-    python: options.Python = None,
+    python: options.PythonsOption = None,
     remote: options.Remotes = None,
     distro: options.Distro = "",
     json: options.Json = False,
@@ -54,7 +54,7 @@ def bench(
     from wslddp.cli.run import OUR_WORDS
     from wslddp.cli.screen import reporting, usage
     from wslddp.findings import Problem
-    from wslddp.inside.remedy import Remedy
+    from wslddp.inside.traffic import TrafficOption
     from wslddp.launch import variables
     from wslddp.launch.options import Choice, RunOptions
     from wslddp.settings import parse_peers, parse_ports, parse_pythons, parse_timeout
@@ -71,7 +71,7 @@ def bench(
                 variables=variables.parse(env or ()),
                 sync=sync,
                 set_aside=set_aside,
-                remedy=Remedy.parse(compress, average_every),
+                traffic=TrafficOption.parse(compress, average_every),
                 timed_steps=steps or 0,
             )
         handover.to_distro(

@@ -16,7 +16,7 @@ _INSTEAD = {
 
 def env(
     peer: options.Peers = None,
-    port: options.Ports = None,
+    port: options.PortsOption = None,
     launcher: Annotated[
         str,
         typer.Option("--for", metavar="LAUNCHER", help="torchrun, accelerate, lightning, deepspeed, ray or docker."),
@@ -45,9 +45,9 @@ def env(
 
         from wslddp import tasks
         from wslddp.host import container, ray
-        from wslddp.inside.remedy import Remedy
+        from wslddp.inside.traffic import TrafficOption
         from wslddp.launch import environment, formats, placement
-        from wslddp.launch.recipes import RECIPES, with_remedy
+        from wslddp.launch.recipes import RECIPES, with_traffic
         from wslddp.survey.this_pc import ThisPc
 
         with usage():
@@ -56,17 +56,17 @@ def env(
                 parse_choice(launcher, "launcher", RECIPES),
                 parse_choice(style, "format", formats.FORMATS),
             )
-            remedy = Remedy.parse(compress, average_every)
-            if remedy and launcher in ("accelerate", "deepspeed"):
-                raise ValueError(f"{remedy} does not go with --for {launcher}. {_INSTEAD[launcher]}")
+            traffic = TrafficOption.parse(compress, average_every)
+            if traffic and launcher in ("accelerate", "deepspeed"):
+                raise ValueError(f"{traffic} does not go with --for {launcher}. {_INSTEAD[launcher]}")
         if launcher == "docker" and container.docker_is_desktop():
             raise Problem("docker-desktop")
         host = ThisPc.read(peers)
         here = tasks.run(placement.place(host, ports))
         recipe = RECIPES[launcher](here, processes or max(len(here.gpus), 1))
-        recipe = with_remedy(recipe, remedy) if remedy else recipe
+        recipe = with_traffic(recipe, traffic) if traffic else recipe
         variables = {**recipe.variables, **environment.for_backends(here.interface, here.wsl, os.environ)}
-        findings = [finding("arithmetic-changes", "", remedy=remedy)] if remedy else []
+        findings = [finding("arithmetic-changes", "", option=traffic)] if traffic else []
         if launcher == "ray" and here.wsl and host.state.settings.launcher != "ray":
             findings.append(finding("ray-not-set-up", host.name))
         if launcher == "ray" and here.rank and not ray.token():

@@ -15,7 +15,7 @@ from wslddp.cli.screen import FAILED, Screen
 from wslddp.cli.viewer import Viewer
 from wslddp.findings import Finding, finding
 from wslddp.jobs import folder, minder
-from wslddp.jobs.folder import Job, Record
+from wslddp.jobs.folder import Job, JobRecord
 from wslddp.text import listed
 from wslddp.torchrun.process import Streams
 
@@ -72,7 +72,7 @@ def _follow(screen: Screen, job: Job, release: Callable[[], object] | None) -> N
     screen.finish([*lost, *shown], FAILED)
 
 
-def start(screen: Screen, record: Record, work: keeper.Work, *, detach: bool, resume_once_started: str) -> NoReturn:
+def start(screen: Screen, record: JobRecord, work: keeper.Work, *, detach: bool, resume_once_started: str) -> NoReturn:
     """Do a job's work in a process of its own. Unless it is detached, it ends when we do, and gets our signals."""
     job, lock = folder.create(record, must_be_found=detach)
     screen.fields["job"] = job.id

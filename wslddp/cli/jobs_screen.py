@@ -12,19 +12,19 @@ from wslddp.cli.screen import INTERRUPTED, Screen
 from wslddp.cli.viewer import Viewer
 from wslddp.findings import Problem
 from wslddp.jobs import folder, log, reading
-from wslddp.jobs.folder import Job, Record
+from wslddp.jobs.folder import Job, JobRecord
 from wslddp.text import listed, one_line
 
 _STOPS_WITHIN = 60  # seconds in which a job says nothing new
 _UNITS = (("d", 86400), ("h", 3600), ("min", 60))
 
 
-def _age(record: Record) -> str:
+def _age(record: JobRecord) -> str:
     seconds = max(time.time() - record.created, 0)
     return next((f"{seconds // size:.0f} {unit}" for unit, size in _UNITS if seconds >= 2 * size), f"{seconds:.0f} s")
 
 
-def _as_json(job: Job, record: Record) -> dict[str, object]:
+def _as_json(job: Job, record: JobRecord) -> dict[str, object]:
     return {
         "id": job.id,
         "state": record.state,
@@ -46,7 +46,7 @@ def _show_table(screen: Screen, rows: Sequence[Sequence[str]]) -> None:
         screen.verbatim(f"{line[: width - 3]}..." if screen.stream.isatty() and len(line) > width else line)
 
 
-def _say_how_to_resume(screen: Screen, job: Job, record: Record) -> None:
+def _say_how_to_resume(screen: Screen, job: Job, record: JobRecord) -> None:
     how = "was cut off, as by a restart of this PC" if record.status is None else "has failed"
     exported = f"export {listed(record.variables)}, and " if record.variables else ""
     screen.say()
@@ -57,7 +57,7 @@ def _say_how_to_resume(screen: Screen, job: Job, record: Record) -> None:
 def show_list(screen: Screen) -> NoReturn:
     """Show a table of the jobs, and the command for each that has failed and has not been started again."""
     rows, entries, unread = [["Job", "State", "Attempt", "PCs", "Age", "Last line"]], [], []
-    latest: dict[str, tuple[Job, Record]] = {}  # for each command line
+    latest: dict[str, tuple[Job, JobRecord]] = {}  # for each command line
     for job in folder.all_jobs():
         try:
             record, last = job.read(), "" if screen.json else reading.last_line(job)

@@ -19,12 +19,12 @@ from wslddp.files.saves.agreed import Agreed
 from wslddp.findings import Finding, Problem, finding
 from wslddp.jobs import minder
 from wslddp.jobs.attempts import Ending
-from wslddp.jobs.folder import Job, State
+from wslddp.jobs.folder import Job, JobState
 from wslddp.jobs.log import LogWriter
 from wslddp.tasks import in_background
 from wslddp.text import printable
 from wslddp.transport.pc import this_pc
-from wslddp.windows.awake import Vigil
+from wslddp.windows.awake import KeepAwake
 
 
 class JobScreen(EventScreen):
@@ -36,7 +36,7 @@ class JobScreen(EventScreen):
         self.ranked = True
         self.job, self._log = job, LogWriter(job)
         self._has_terminal, self._resume, self._resume_words = has_terminal, resume_once_started, ""
-        self._vigil: Vigil | None = None
+        self._awake: KeepAwake | None = None
         self._warning: Future[list[Finding]] | None = None
         self._said: set[str] | None = None  # since the last attempt has ended
         self._published: list[Finding] = []
@@ -44,7 +44,7 @@ class JobScreen(EventScreen):
 
     def keep_awake(self) -> None:
         """Keep this PC running from now on. A controller's own part leaves that to the whole job."""
-        self._vigil = None if self.job.whole else Vigil(this_pc())
+        self._awake = None if self.job.whole else KeepAwake(this_pc())
 
     def send(self, event: events.Event) -> None:
         self._log.write(event)
@@ -69,7 +69,7 @@ class JobScreen(EventScreen):
         self._published = findings
 
     def _warn(self, pcs: Sequence[str]) -> list[Finding]:
-        found = self._vigil.warnings(self.pc, has_terminal=self._has_terminal) if self._vigil else []
+        found = self._awake.warnings(self.pc, has_terminal=self._has_terminal) if self._awake else []
         self.findings(found)
         self.send(events.Started(list(pcs)))
         return found
@@ -117,7 +117,7 @@ class JobScreen(EventScreen):
         warnings = self._warning.result() if self._warning else []
         self.progress("")
         self.findings(ending.findings)
-        state: State = "stopped" if ending.outlook == "stopped" else "failed" if ending.status else "finished"
+        state: JobState = "stopped" if ending.outlook == "stopped" else "failed" if ending.status else "finished"
         self.job.update(state=state, status=ending.status)
         findings = list(dict.fromkeys([*ending.all_findings, *warnings]))
         self.send(

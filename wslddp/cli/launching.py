@@ -21,7 +21,7 @@ from wslddp.cli.viewer import redraws
 from wslddp.findings import Problem
 from wslddp.jobs import minder, resuming
 from wslddp.jobs.attempts import Ending
-from wslddp.jobs.folder import Job, Record
+from wslddp.jobs.folder import Job, JobRecord
 from wslddp.launch import choice, placement, preview, spelling, start
 from wslddp.launch.activity import Activity
 from wslddp.launch.command import Command
@@ -93,7 +93,7 @@ def _controlling(
 
     host, passed = ThisPc.read(chosen.peers, allow_none=True), options.shared_by_all(chosen.ports, chosen.timeout)
     passed += options.repeated("--share", [chosen.share])
-    passed += chosen.remedy.words if chosen.remedy else []
+    passed += chosen.traffic.words if chosen.traffic else []
     passed += [] if chosen.timed_steps is None else [f"--timed-steps={chosen.timed_steps}"]
     if redraws(screen, sys.stderr) and not detach:
         names = (host.name, *(peer.label for peer in host.peers), *(each.host for each in remotes))
@@ -127,7 +127,7 @@ def start_job(
         work = _controlling(screen, remotes, command, chosen, detach=detach)
     else:
         work = _on_this_pc(screen, command, chosen, detach=detach)
-    record = Record(
+    record = JobRecord(
         pcs=(screen.pc,),
         command=one_line(shlex.join(command.words)),
         resume=resuming.command_line([*typed, *command.words]),
@@ -159,13 +159,13 @@ def start_bench(
         ending = trials(own)
         if "verdict" not in ending.fields:
             return ending
-        verdict = msgspec.convert(ending.fields["verdict"], series.Verdict)
+        verdict = msgspec.convert(ending.fields["verdict"], series.BenchVerdict)
         own.progress("")
         own.findings(ending.findings)
         advice = [shlex.join(["wslddp", "run", *for_run]), shlex.join(command.words)]
-        speedup_screen.show(own, verdict.situation, verdict.trials, advice)
-        fields = speedup_screen.fields(verdict.situation, verdict.trials)
+        speedup_screen.show(own, verdict.profile, verdict.trials, advice)
+        fields = speedup_screen.fields(verdict.profile, verdict.trials)
         return replace(ending, findings=[], shown=ending.all_findings, fields=fields)
 
-    record = Record(pcs=(screen.pc,), command=one_line(shlex.join(["bench", *command.words])))
+    record = JobRecord(pcs=(screen.pc,), command=one_line(shlex.join(["bench", *command.words])))
     front.start(screen, record, work, detach=False, resume_once_started="")

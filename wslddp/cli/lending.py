@@ -16,9 +16,9 @@ from wslddp.files import location
 from wslddp.findings import Finding, Problem, finding
 from wslddp.group import reconcile
 from wslddp.group.members import Member
-from wslddp.lending import code, post, request_log
+from wslddp.lending import code, request_log, serve_lock
 from wslddp.lending.code import Offer
-from wslddp.lending.post import Post
+from wslddp.lending.serve_lock import ServeLock
 from wslddp.lending.service import Service, Why
 from wslddp.ports import SERVE_PORT
 from wslddp.settings import Wishes
@@ -104,19 +104,19 @@ def serve_from_logon(screen: Screen) -> NoReturn:
     pc = this_pc()
     if not observe_linux(pc).settings.serve_at_logon:
         _end_on_purpose(screen, "This PC is no longer to be lent at logon.")
-    if not post.become_the_serve_from_logon():
+    if not serve_lock.become_the_serve_from_logon():
         _end_on_purpose(screen, "Another `wslddp serve` has started at logon.")
-    own_post, warnings = Post(), _warn_if_elevated(screen, pc)
+    own_lock, warnings = ServeLock(), _warn_if_elevated(screen, pc)
     while True:
-        if not own_post.wait_for_turn(on_waiting=lambda: screen.say(_STANDING_BY)):
+        if not own_lock.wait_for_turn(on_waiting=lambda: screen.say(_STANDING_BY)):
             _end_on_purpose(screen, "This PC is withdrawn.")
         state = observe_linux(pc)
         if not (state.settings.serve_at_logon and pairs.load().borrowers):
             _end_on_purpose(screen, "No PC is to be served from logon. `wslddp serve` shows a code.")
-        service = Service(pc, state.host_names, _OwnersScreen(screen, state, ""), own_post, offers_code=False)
+        service = Service(pc, state.host_names, _OwnersScreen(screen, state, ""), own_lock, offers_code=False)
         if (why := tasks.run(service.run())) != "replaced":
             _finish(screen, why, warnings)
-        own_post.make_way()
+        own_lock.make_way()
 
 
 def _refreshed(screen: Screen, pc: Pc) -> Member:
@@ -141,11 +141,11 @@ def serve(screen: Screen, wishes: Wishes, *, yes: bool, new_code: bool) -> NoRet
         seat = own_setup.set_up(screen, pc, wishes, yes=yes, then="wslddp serve")
     screen.findings(item for item in seat.findings if item not in screen.shown)
     owner = _OwnersScreen(screen, seat.state, seat.plan.lan.address if seat.plan.lan else "ADDRESS")
-    own_post = Post()
-    own_post.take()
-    if seat.state.settings.serve_at_logon and not post.has_a_serve_from_logon():
+    own_lock = ServeLock()
+    own_lock.take()
+    if seat.state.settings.serve_at_logon and not serve_lock.has_a_serve_from_logon():
         logon.start_now(pc, seat.state)
-    service = Service(pc, seat.state.host_names, owner, own_post, offers_code=new_code or not has_borrowers)
+    service = Service(pc, seat.state.host_names, owner, own_lock, offers_code=new_code or not has_borrowers)
     why = tasks.run(service.run())
-    own_post.note_withdrawal()
+    own_lock.note_withdrawal()
     _finish(screen, why, [*warnings, *seat.findings])

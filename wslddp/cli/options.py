@@ -19,7 +19,7 @@ Peers = Annotated[
     list[str] | None,
     typer.Option("--peer", metavar="PC", help="Another PC: NAME, ADDRESS or NAME=ADDRESS. Repeat it for each."),
 ]
-Ports = Annotated[
+PortsOption = Annotated[
     list[int] | None,
     typer.Option("--port", metavar="PORT", help="The rendezvous port of your torchrun command, if not its default."),
 ]
@@ -42,7 +42,7 @@ Verbose = Annotated[
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Carry the plan out without asking.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the plan and change nothing.")]
 Timeout = Annotated[float, typer.Option("--timeout", metavar="SECONDS", help="How long to wait for the peers.")]
-Python = Annotated[
+PythonsOption = Annotated[
     list[str] | None,
     typer.Option(
         "--python",
@@ -56,8 +56,8 @@ First = Annotated[
 ]
 Without = Annotated[list[str] | None, typer.Option("--without", metavar="PC", help="Leave this PC out of the job.")]
 Available = Annotated[bool, typer.Option("--available", help="Leave out the PCs that do not answer within seconds.")]
-Local = Annotated[bool, typer.Option("--local", help="Run on this PC alone.")]
-Sync = Annotated[bool, typer.Option("--sync", help="First copy this folder's changes to the remote PCs.")]
+LocalFlag = Annotated[bool, typer.Option("--local", help="Run on this PC alone.")]
+SyncFlag = Annotated[bool, typer.Option("--sync", help="First copy this folder's changes to the remote PCs.")]
 SetAside = Annotated[
     bool, typer.Option("--set-aside", help="With --sync, move files that were edited there out of the way.")
 ]

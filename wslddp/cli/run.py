@@ -45,8 +45,8 @@ def run(
     context: typer.Context,
     words: options.TorchrunWords = None,
     peer: options.Peers = None,
-    port: options.Ports = None,
-    sync: options.Sync = False,
+    port: options.PortsOption = None,
+    sync: options.SyncFlag = False,
     set_aside: options.SetAside = False,
     share: _Share = None,
     resume_with: _ResumeWith = None,
@@ -58,10 +58,10 @@ def run(
     first: options.First = None,
     without: options.Without = None,
     available: options.Available = False,
-    local: options.Local = False,
+    local: options.LocalFlag = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the plain torchrun command for each PC.")] = False,
     timeout: _Timeout = None,
-    python: options.Python = None,
+    python: options.PythonsOption = None,
     remote: options.Remotes = None,
     distro: options.Distro = "",
     json: options.Json = False,
@@ -83,7 +83,7 @@ def run(
     """
     from wslddp.cli import handover, saved
     from wslddp.cli.screen import reporting, usage
-    from wslddp.inside.remedy import Remedy
+    from wslddp.inside.traffic import TrafficOption
     from wslddp.jobs.attempts import Retry
     from wslddp.launch import variables
     from wslddp.launch.options import Choice, RunOptions, parse_resume_with, parse_share
@@ -104,12 +104,12 @@ def run(
                 share=(share or "") if part else parse_share(share),
                 resume_with=parse_resume_with(resume_with),
                 retry=Retry.parse(retry, timeout),
-                remedy=Remedy.parse(compress, average_every),
+                traffic=TrafficOption.parse(compress, average_every),
                 timed_steps=timed_steps,
                 started_for_us=tuple(started_with or ()),
             )
-            if dry_run and chosen.remedy:
-                raise ValueError(f"--dry-run cannot write {chosen.remedy} for other PCs. `wslddp env` does, on each.")
+            if dry_run and chosen.traffic:
+                raise ValueError(f"--dry-run cannot write {chosen.traffic} for other PCs. `wslddp env` does, on each.")
             if started_with and not part:
                 raise ValueError("the wslddp that has started this one is older. Upgrade it.")
         handover.to_distro(

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from wslddp.checks.speedup import REMEDIES, Situation, Trial
+from wslddp.checks.speedup import TRAFFIC_OPTIONS, StepProfile, Trial
 from wslddp.cli.screen import Screen
 from wslddp.text import duration
 
@@ -12,17 +12,17 @@ _BAR = 30  # columns
 _WORTH_IT = 1.1  # a way has to be this much faster than another to be advised
 
 
-def _all_pcs(now: Situation) -> str:
+def _all_pcs(now: StepProfile) -> str:
     return f"{_COUNTS[len(now.shares) - 2]} PCs"
 
 
-def _parts(now: Situation) -> list[dict[str, float]]:
+def _parts(now: StepProfile) -> list[dict[str, float]]:
     """Take each PC's step apart, in seconds."""
     computes = map(now.compute_of, now.shares)
     return [{"compute": compute, "sync": now.sync, "waiting": now.compute - compute} for compute in computes]
 
 
-def fields(now: Situation, trials: Sequence[Trial]) -> dict[str, object]:
+def fields(now: StepProfile, trials: Sequence[Trial]) -> dict[str, object]:
     """Give what the JSON says."""
     pcs = [
         {"name": share.pc, "samples_per_second": share.rate or None}
@@ -32,7 +32,7 @@ def fields(now: Situation, trials: Sequence[Trial]) -> dict[str, object]:
     return {"trials": [asdict(each) for each in trials], "pcs": pcs, "step_seconds": now.seconds}
 
 
-def _show_bars(screen: Screen, now: Situation) -> None:
+def _show_bars(screen: Screen, now: StepProfile) -> None:
     width = max(len(share.pc) for share in now.shares)
     screen.say()
     screen.say(f"One step takes {duration(now.seconds)}:  # compute   . waiting for the slowest   = sync")
@@ -43,7 +43,7 @@ def _show_bars(screen: Screen, now: Situation) -> None:
         screen.verbatim(f"{share.pc:<{width}}  {bar}  {words}", 2)
 
 
-def _show_table(screen: Screen, now: Situation, trials: Sequence[Trial]) -> None:
+def _show_table(screen: Screen, now: StepProfile, trials: Sequence[Trial]) -> None:
     screen.say()
     screen.say(f"Samples a second, against {now.fastest.pc} alone:" if now.fastest.rate else "Samples a second:")
     for each in sorted((each for each in trials if each.samples_per_second), key=lambda each: not each.measured):
@@ -52,8 +52,8 @@ def _show_table(screen: Screen, now: Situation, trials: Sequence[Trial]) -> None
         screen.say(each.how, lead=lead, indent=2, hang=len(lead))
 
 
-def _advise(screen: Screen, now: Situation, trials: Sequence[Trial], command: Sequence[str]) -> None:
-    plain, kinds = trials[0].speedup or 0, [each.kind for each in REMEDIES]
+def _advise(screen: Screen, now: StepProfile, trials: Sequence[Trial], command: Sequence[str]) -> None:
+    plain, kinds = trials[0].speedup or 0, [each.kind for each in TRAFFIC_OPTIONS]
     best = max((each for each in trials if each.name in kinds), key=lambda each: each.speedup or 0, default=None)
     screen.say()
     if best and (best.speedup or 0) >= _WORTH_IT * max(plain, 1):
@@ -66,7 +66,7 @@ def _advise(screen: Screen, now: Situation, trials: Sequence[Trial], command: Se
         screen.say(f"Unless you change the script or the link, train on {now.fastest.pc} alone, with `--local` there.")
 
 
-def show(screen: Screen, now: Situation, trials: Sequence[Trial], command: Sequence[str]) -> None:
+def show(screen: Screen, now: StepProfile, trials: Sequence[Trial], command: Sequence[str]) -> None:
     """Show the verdict. The first trial is the job as it is. `command` is what stands before and after an option."""
     plain, verb = trials[0], "are" if trials[0].measured else "would be"
     screen.say()

@@ -9,7 +9,7 @@ from wslddp.cli import options
 
 def verify(
     peer: options.Peers = None,
-    port: options.Ports = None,
+    port: options.PortsOption = None,
     local: Annotated[bool, typer.Option("--local", help="Test two processes on this PC, with no peer.")] = False,
     quick: Annotated[bool, typer.Option("--quick", help="Test only the network, without torch.")] = False,
     model_size: Annotated[
@@ -24,7 +24,7 @@ def verify(
         str, typer.Option("--for", metavar="ray", help="Also test what Ray needs. Default: as given to setup.")
     ] = "",
     timeout: options.Timeout = 120,
-    python: options.Python = None,
+    python: options.PythonsOption = None,
     remote: options.Remotes = None,
     distro: options.Distro = "",
     json: options.Json = False,

@@ -22,7 +22,7 @@ class Ask(Protocol):
 
 
 @dataclass(frozen=True)
-class Need:
+class Shortfall:
     """The content that one PC lacks."""
 
     ask: Ask
@@ -30,7 +30,7 @@ class Need:
     offsets: Mapping[bytes, int]  # from where on
 
     @classmethod
-    def of(cls, ask: Ask, sizes: dict[bytes, int]) -> "Need":
+    def of(cls, ask: Ask, sizes: dict[bytes, int]) -> "Shortfall":
         """Tell a PC what it is about to need. It takes what it can from its own disk."""
         offsets = ask(Expect(sizes), Lacking).offsets
         lacking = {digest: size for digest, size in sizes.items() if digest in offsets}
@@ -44,7 +44,7 @@ class Need:
         return piece.digest in self.offsets and self.offsets[piece.digest] < piece.offset + piece.size
 
 
-def _pieces(needs: Sequence[Need]) -> Iterator[Piece]:
+def _pieces(needs: Sequence[Shortfall]) -> Iterator[Piece]:
     for digest, size in {digest: size for need in needs for digest, size in need.sizes.items()}.items():
         first = min(need.offsets.get(digest, size) for need in needs)
         for offset in range(first, size, BLOCK):
@@ -65,13 +65,15 @@ def _batches(pieces: Iterable[Piece], giver_of: Callable[[bytes], Giver]) -> Ite
     yield from batches.items()
 
 
-def _hand_over(need: Need, given: Sequence[tuple[Piece, bytes]]) -> None:
+def _hand_over(need: Shortfall, given: Sequence[tuple[Piece, bytes]]) -> None:
     if wanted := [(piece, data[: piece.size]) for piece, data in given if need.includes(piece)]:
         following = (part for _, data in wanted for part in (frames.header(len(data)), data))
         need.ask(Take([piece for piece, _ in wanted]), Taken, following)
 
 
-def carry(needs: Sequence[Need], giver_of: Callable[[bytes], Giver], on_progress: Callable[[int, int], None]) -> None:
+def carry(
+    needs: Sequence[Shortfall], giver_of: Callable[[bytes], Giver], on_progress: Callable[[int, int], None]
+) -> None:
     """Carry all that is needed. The next batch is read while the PCs take one.
 
     `on_progress` is given the bytes so far, and their total.

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 BLOCK = 1 << 20  # bytes of a file that are read or written at a time
 FOLDER_DIGEST, LINK_DIGEST = b"folder", b"link "  # a link's target follows
 
-Kind = Literal["file", "link", "folder", "special"]
+EntryKind = Literal["file", "link", "folder", "special"]
 Size = Annotated[int, msgspec.Meta(ge=0, le=1 << 60)]
 Stamp = tuple[int, int, int]
 
@@ -20,7 +20,7 @@ Stamp = tuple[int, int, int]
 class FileInfo(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """What is at one path. A folder has no size or times, so that it stays equal while its content changes."""
 
-    kind: Kind
+    kind: EntryKind
     mode: int = 0
     size: Size = 0
     written_ns: int = 0

@@ -51,7 +51,7 @@ class Source:
         return Given(data)
 
 
-class Store(Source):
+class ContentStore(Source):
     """Content arrives in our own folder, under its digest. What a cut transfer has left there is not sent again."""
 
     def __init__(self, own: OwnFolder) -> None:

@@ -226,7 +226,7 @@ KINDS = {
     ),
     "remedy-not-applied": Kind(
         "warning",
-        "{remedy} has not cut the traffic, since {reason}.",
+        "{option} has not cut the traffic, since {reason}.",
         "Leave the option out. That part of the job has run as the script has it.",
         variants={
             "bench": Variant(
@@ -275,7 +275,7 @@ KINDS = {
         "Make its steps a multiple of {steps}. Or call torch.distributed.barrier() on every rank before you save.",
     ),
     "arithmetic-changes": Kind(
-        "info", "{remedy} changes the arithmetic, so each step may teach the model less.", "Compare the loss."
+        "info", "{option} changes the arithmetic, so each step may teach the model less.", "Compare the loss."
     ),
     "run-would-work": Kind(
         "info", "`wslddp run train.py` would work as things are.", "It needs no names and sets the interfaces itself."

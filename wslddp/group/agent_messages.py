@@ -55,7 +55,7 @@ class Failure(msgspec.Struct, tag=True):
     values: dict[str, str]
 
 
-FileRequest = Claim | Compare | Apply | share.Request | Expect | Give | Take | Inventory | Discard
+FileRequest = Claim | Compare | Apply | share.ShareRequest | Expect | Give | Take | Inventory | Discard
 Request = Hello | Ping | Start | Follow | FileRequest
-FileAnswer = Claim | Differences | Applied | share.Answer | Lacking | Given | Taken | Inventory | Discard
+FileAnswer = Claim | Differences | Applied | share.ShareAnswer | Lacking | Given | Taken | Inventory | Discard
 Answer = Listening | Welcome | Ping | Follow | News | Failure | FileAnswer

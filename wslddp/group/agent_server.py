@@ -102,14 +102,14 @@ class AgentServer:
             answers.flush()
 
         incoming = _Impatient(requests)
-        long_stay_from, vigil = time.monotonic() + _LONG_STAY, None
+        long_stay_from, awake = time.monotonic() + _LONG_STAY, None
         try:
             if announce:
                 answer(Listening(__version__))
             while True:
                 answer(self.carry_out(msgspec.msgpack.decode(frames.read(incoming), type=Request), incoming))
-                if vigil is None and time.monotonic() > long_stay_from:
-                    vigil = keep_awake()
+                if awake is None and time.monotonic() > long_stay_from:
+                    awake = keep_awake()
         except (EOFError, BrokenPipeError):
             pass
         except Problem as problem:

@@ -21,7 +21,7 @@ from torch.optim.optimizer import register_optimizer_step_post_hook, register_op
 from . import report
 from .loading import after_import
 from .models import Switch
-from .remedy import Remedy
+from .traffic import TrafficOption
 
 _AT_A_TIME = 1 << 24  # numbers
 # Methods that every rank calls before a trainer saves or ends.
@@ -169,8 +169,8 @@ def _patch_trainer(methods: Sequence[str], module: Any) -> None:
 class Averaging:
     """Averages all models of a script."""
 
-    def __init__(self, remedy: Remedy) -> None:
-        self._remedy = remedy
+    def __init__(self, traffic: TrafficOption) -> None:
+        self._traffic = traffic
         self._steps: WeakKeyDictionary[Any, int] = WeakKeyDictionary()  # by optimiser
         self._switches: WeakKeyDictionary[Any, Switch] = WeakKeyDictionary()
         register_optimizer_step_pre_hook(self._before_step)
@@ -183,7 +183,7 @@ class Averaging:
 
     def _before_step(self, optimizer: Any, *_: object) -> None:
         if type(optimizer).__name__ == "ZeroRedundancyOptimizer" and _by_model:
-            report.cannot_apply(self._remedy, "ZeroRedundancyOptimizer shares the weights at every step")
+            report.cannot_apply(self._traffic, "ZeroRedundancyOptimizer shares the weights at every step")
             for model, switch in self._switches.items():
                 switch.on_replaced()
                 switch.hook = functools.partial(default_hooks.allreduce_hook, model.process_group)
@@ -196,15 +196,15 @@ class Averaging:
 
     def switch_for(self, model: Any) -> Switch | None:
         if model.process_group is not dist.group.WORLD:
-            report.cannot_apply(self._remedy, "the model is shared by only some of the ranks")
+            report.cannot_apply(self._traffic, "the model is shared by only some of the ranks")
             return None
         pcs: list[Any] = [None] * dist.get_world_size()
         dist.all_gather_object(pcs, (socket.gethostname(), os.environ.get("GROUP_RANK")))
         ranks = [[rank for rank, its_pc in enumerate(pcs) if its_pc == pc] for pc in dict.fromkeys(pcs)]
         if len(ranks) == 1:
-            report.cannot_apply(self._remedy, "all ranks are on one PC")
+            report.cannot_apply(self._traffic, "all ranks are on one PC")
             return None
-        own = _by_model[model] = _Model(model, dist.new_subgroups_by_enumeration(ranks)[0], self._remedy.number)
+        own = _by_model[model] = _Model(model, dist.new_subgroups_by_enumeration(ranks)[0], self._traffic.number)
 
         def give_up() -> None:
             own.bring_together()

@@ -13,8 +13,8 @@ import torch.distributed as dist
 from torch.distributed.algorithms.ddp_comm_hooks import default_hooks, powerSGD_hook
 
 from .models import Switch
-from .remedy import Remedy
 from .report import TIMING_VARIABLE
+from .traffic import TrafficOption
 
 # Steps with whole gradients, which change fastest at the start. bench times only what comes after them.
 WARM_UP = 2 if os.environ.get(TIMING_VARIABLE) else 10
@@ -86,9 +86,9 @@ class _PowerSgd:
         return done
 
 
-def switch_for(remedy: Remedy, model: Any) -> Switch:
+def switch_for(traffic: TrafficOption, model: Any) -> Switch:
     group = model.process_group
-    power_sgd = _PowerSgd(group, remedy.number) if remedy.kind == "powersgd" else None
+    power_sgd = _PowerSgd(group, traffic.number) if traffic.kind == "powersgd" else None
 
     def hook(bucket: Any) -> Any:
         if bucket.buffer().is_sparse:  # that is small already

@@ -11,8 +11,8 @@ from types import ModuleType
 from typing import Any
 
 from . import steps
-from .remedy import Remedy
 from .report import TIMING_VARIABLE
+from .traffic import TrafficOption
 
 Patch = Callable[[Any], None]
 
@@ -52,17 +52,17 @@ def after_import(name: str, patch: Patch) -> None:
 
 
 def start() -> None:
-    remedy, counts_steps = Remedy.of_this_process(), steps.VARIABLE in os.environ
+    traffic, counts_steps = TrafficOption.of_this_process(), steps.VARIABLE in os.environ
 
     def patch(torch: object) -> None:
-        if remedy:
+        if traffic:
             from . import models
 
-            models.apply_to_all(remedy)
+            models.apply_to_all(traffic)
         if os.environ.get(TIMING_VARIABLE):  # last, so that an average counts towards the step that it follows
             from . import timing
 
-            timing.start(remedy.number if remedy and remedy.kind == "average" else 1)
+            timing.start(traffic.number if traffic and traffic.kind == "average" else 1)
         if counts_steps:
             steps.count_steps(torch)
 

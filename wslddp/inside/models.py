@@ -1,4 +1,4 @@
-"""Give each DistributedDataParallel model the remedy, as the script makes it."""
+"""Give each DistributedDataParallel model the traffic option, as the script makes it."""
 
 import functools
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from torch.nn.parallel import DistributedDataParallel
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from . import report
-from .remedy import Remedy
+from .traffic import TrafficOption
 
 Hook = Callable[[Any], Any]  # takes a bucket of gradients, and gives a future
 _OWN_HOOK = "the script has given the model a communication hook of its own"
@@ -42,8 +42,8 @@ def _is_sharded(optimizer: Any) -> bool:
 class _Models:
     """The script's models."""
 
-    def __init__(self, remedy: Remedy, make_switch: Callable[[Any], Switch | None]) -> None:
-        self._remedy, self._make_switch = remedy, make_switch
+    def __init__(self, traffic: TrafficOption, make_switch: Callable[[Any], Switch | None]) -> None:
+        self._traffic, self._make_switch = traffic, make_switch
         self._switches: WeakKeyDictionary[Any, Switch | None] = WeakKeyDictionary()  # None if a model has none of ours
         self._register = DistributedDataParallel.register_comm_hook
         self._has_made_one = False
@@ -53,17 +53,17 @@ class _Models:
         if model in self._switches:  # DDP has registered a hook itself, for one of its options
             return
         if model.process_group.size() == 1:
-            report.cannot_apply(self._remedy, "the job has only one rank")
+            report.cannot_apply(self._traffic, "the job has only one rank")
         elif switch := self._make_switch(model):
             self._switches[model] = switch
             self._register(model, switch, _wslddp_hook)
             report.OWN.models += 1
             report.OWN.save()
-            report.say(f"{self._remedy} applies to {type(model.module).__name__}.")
+            report.say(f"{self._traffic} applies to {type(model.module).__name__}.")
 
     def give_way(self, model: Any, hook: Hook) -> bool:
         """Let the script's own hook have a model. False if the script has to register that with DDP itself."""
-        report.cannot_apply(self._remedy, _OWN_HOOK)
+        report.cannot_apply(self._traffic, _OWN_HOOK)
         switch, self._switches[model] = self._switches.get(model), None
         if switch:
             switch.on_replaced()
@@ -72,23 +72,23 @@ class _Models:
 
     def before_step(self, optimizer: Any, *_: object) -> None:
         if not self._has_made_one or _is_sharded(optimizer):
-            report.cannot_apply(self._remedy, _SHARDED)
+            report.cannot_apply(self._traffic, _SHARDED)
 
 
-def apply_to_all(remedy: Remedy) -> None:
-    if remedy.kind == "average":
+def apply_to_all(traffic: TrafficOption) -> None:
+    if traffic.kind == "average":
         from .averaging import Averaging
 
-        models = _Models(remedy, Averaging(remedy).switch_for)
+        models = _Models(traffic, Averaging(traffic).switch_for)
     else:
         from .compression import switch_for
 
-        models = _Models(remedy, functools.partial(switch_for, remedy))
+        models = _Models(traffic, functools.partial(switch_for, traffic))
     ddp = DistributedDataParallel
     make, register, register_builtin = ddp.__init__, ddp.register_comm_hook, ddp._register_builtin_comm_hook
 
     @functools.wraps(make)
-    def make_with_remedy(model: Any, *arguments: Any, **options: Any) -> None:
+    def make_with_traffic(model: Any, *arguments: Any, **options: Any) -> None:
         make(model, *arguments, **options)
         models.on_made(model)
 
@@ -104,6 +104,6 @@ def apply_to_all(remedy: Remedy) -> None:
         if not models.give_way(model, functools.partial(hook, model.process_group)):
             register_builtin(model, comm_hook_type)
 
-    ddp.__init__, ddp.register_comm_hook = make_with_remedy, register_their_own
+    ddp.__init__, ddp.register_comm_hook = make_with_traffic, register_their_own
     ddp._register_builtin_comm_hook = register_their_builtin
     register_optimizer_step_pre_hook(models.before_step)

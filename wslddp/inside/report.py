@@ -28,7 +28,7 @@ class Timing:
 class Report:
     """One worker's."""
 
-    models: int = 0  # that the remedy has been applied to
+    models: int = 0  # that the traffic option has been applied to
     obstacles: list[str] = field(default_factory=list)
     weights_differ: bool = False  # from those of the other PCs, just now
     workers: int = 1  # on this PC
@@ -59,8 +59,8 @@ def say(text: str) -> None:
         sys.stderr.flush()
 
 
-def cannot_apply(remedy: object, reason: str) -> None:
+def cannot_apply(traffic: object, reason: str) -> None:
     if reason not in OWN.obstacles:
         OWN.obstacles.append(reason)
         OWN.save()
-        say(f"{remedy} does not apply, since {reason}.")
+        say(f"{traffic} does not apply, since {reason}.")

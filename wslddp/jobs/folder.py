@@ -21,16 +21,16 @@ from wslddp.text import first_few
 
 FORMAT = 1
 KEPT = 20  # jobs that have ended
-State = Literal["waiting", "running", "finished", "failed", "stopped"]
+JobState = Literal["waiting", "running", "finished", "failed", "stopped"]
 _OWN_PART, _TEMPORARY = "part", "wslddp-job-"
 
 
-class Record(msgspec.Struct, frozen=True, kw_only=True):
+class JobRecord(msgspec.Struct, frozen=True, kw_only=True):
     """What is stored about a job. It holds no password, and no value of --env."""
 
     format: int = FORMAT
     created: float = msgspec.field(default_factory=time.time)
-    state: State = "waiting"
+    state: JobState = "waiting"
     attempt: int = 1
     status: int | None = None  # None until the job ends, and for one whose process was killed
     pcs: tuple[str, ...] = ()
@@ -55,7 +55,7 @@ class Job:
 
     def __init__(self, path: Path) -> None:
         self.path, self.id = path, path.name
-        self._record: Record | None = None  # as this process has last written it
+        self._record: JobRecord | None = None  # as this process has last written it
         self._updating = threading.Lock()
 
     @property
@@ -78,24 +78,24 @@ class Job:
     def is_alive(self) -> bool:
         return stored.is_locked(self.path / "lock")
 
-    def read(self) -> Record:
+    def read(self) -> JobRecord:
         """Read the record. A job whose process is gone without a word, as after a reboot, has failed.
 
         Raises Problem if the record cannot be used.
         """
         was_alive, path = self.is_alive, self.path / "job.json"
         try:
-            record = stored.decode(path.read_bytes(), Record, FORMAT, path)
+            record = stored.decode(path.read_bytes(), JobRecord, FORMAT, path)
         except (OSError, ValueError) as error:
             raise Problem("job-unreadable", path=self.path, reason=getattr(error, "strerror", error)) from None
         return replace(record, state="failed") if record.is_active and not was_alive else record
 
-    def write(self, record: Record) -> None:
+    def write(self, record: JobRecord) -> None:
         self._record = record
         stored.write(self.path / "job.json", stored.as_json(record))
 
     @property
-    def record(self) -> Record:
+    def record(self) -> JobRecord:
         """The record of the job that this process runs."""
         self._record = self._record or self.read()
         return self._record
@@ -167,7 +167,7 @@ def find(typed: str | None) -> Job:
     raise Problem("no-such-job", job=typed, jobs=first_few([job.id for job in jobs]))
 
 
-def _create_in(folder: Path, record: Record) -> tuple[Job, int]:
+def _create_in(folder: Path, record: JobRecord) -> tuple[Job, int]:
     folder.mkdir(0o700, parents=True, exist_ok=True)
     for old in [job for job in _numbered(folder) if not job.is_alive][KEPT - 1 :]:
         old.remove()
@@ -180,7 +180,7 @@ def _create_in(folder: Path, record: Record) -> tuple[Job, int]:
             return job, lock
 
 
-def create(record: Record, *, must_be_found: bool = False) -> tuple[Job, int]:
+def create(record: JobRecord, *, must_be_found: bool = False) -> tuple[Job, int]:
     """Make a new job, and give it with its lock. The oldest that have ended make room. Raises Problem.
 
     Where the home folder cannot be written, as in some containers, a job that no one has to find again is temporary.

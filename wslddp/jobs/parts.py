@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from wslddp.files.saves.agreed import Agreed
 from wslddp.findings import Problem
 from wslddp.jobs import credentials, folder
-from wslddp.jobs.folder import Job, Record
+from wslddp.jobs.folder import Job, JobRecord
 from wslddp.jobs.log import LogReader, LogWriter, Position
 from wslddp.state_folder import borrower
 
@@ -25,7 +25,7 @@ _TO_END = 10  # seconds, for what is left of an earlier attempt
 class Start(msgspec.Struct, tag=True):
     """Asks for `wslddp run` to be started, with no terminal."""
 
-    record: Record
+    record: JobRecord
     arguments: list[bytes]  # after `run`
     directory: bytes
     variables: dict[str, str]  # which reach no command line and no file
@@ -62,7 +62,7 @@ def _earlier_part(request: Start) -> Job | None:
     return None
 
 
-def _take_over(part: Job, record: Record) -> int:
+def _take_over(part: Job, record: JobRecord) -> int:
     """End what still runs in a part's folder, and give its lock."""
     deadline = time.monotonic() + _TO_END
     while part.is_alive:

@@ -8,16 +8,16 @@ from wslddp.files.saves.agreed import Agreed
 from wslddp.findings import Finding
 from wslddp.jobs.attempts import Ending
 from wslddp.launch import environment
-from wslddp.launch.agreement import Job
+from wslddp.launch.agreement import JobFingerprint
 from wslddp.launch.command import Command
+from wslddp.launch.job_network import JobNetwork
 from wslddp.launch.options import RunOptions
-from wslddp.launch.venue import Venue
 from wslddp.survey.this_pc import ThisPc
-from wslddp.survey.waiting import Display
+from wslddp.survey.waiting import MeetingDisplay
 from wslddp.torchrun.process import Launcher
 
 
-class RunDisplay(Display, Protocol):
+class RunDisplay(MeetingDisplay, Protocol):
     """Where a job shows its progress and its findings."""
 
     def findings(self, findings: Iterable[Finding]) -> None: ...
@@ -33,10 +33,10 @@ class Ready:
     """One PC, at the moment when torchrun can start."""
 
     host: ThisPc
-    place: Venue
+    place: JobNetwork
     command: Command
     options: RunOptions
-    job: Job
+    job: JobFingerprint
     launcher: Launcher
     env: Mapping[str, str]  # the launcher's
     display: RunDisplay
@@ -45,7 +45,7 @@ class Ready:
     def processes(self) -> int:
         return max(self.job.software.gpus, 1)
 
-    def backend_variables(self, place: Venue) -> dict[str, str]:
+    def backend_variables(self, place: JobNetwork) -> dict[str, str]:
         return environment.for_backends(place.interface, self.host.state.linux.wsl, self.env)
 
 

@@ -17,8 +17,8 @@ from wslddp.files.project.sources import Sources
 from wslddp.findings import Finding, finding
 from wslddp.launch import project_check
 from wslddp.launch.command import Command
-from wslddp.launch.project_check import Files, Outline
-from wslddp.launch.venue import Venue
+from wslddp.launch.job_network import JobNetwork
+from wslddp.launch.project_check import FileDigests, Outline
 from wslddp.peers.messages import Id, Message, Text
 from wslddp.text import first_few, one_line
 from wslddp.torchrun import pythons
@@ -46,7 +46,7 @@ def read_project(command: Command, python: str, env: Mapping[str, str], shared_f
     return Project(found, dict(plain[:_MOST_PACKAGES]))
 
 
-class Job(Message, frozen=True):
+class JobFingerprint(Message, frozen=True):
     """What one PC is about to run, for comparing with the others."""
 
     software: Software
@@ -60,7 +60,9 @@ class Job(Message, frozen=True):
     how: Text = "run"  # our command, with the options that must be alike
 
     @classmethod
-    def of(cls, command: Command, digest: str, software: Software, project: Project, how: str = "run") -> "Job":
+    def of(
+        cls, command: Command, digest: str, software: Software, project: Project, how: str = "run"
+    ) -> "JobFingerprint":
         words = shlex.join(command.arguments)
         return cls(
             software=software,
@@ -84,7 +86,7 @@ def _other_packages(pc: str, ours: Mapping[str, str], first: str, theirs: Mappin
         yield finding("job-differs", pc, variant="packages", evidence=seen, packages=which, other=first, pins=pins)
 
 
-def judge(jobs: Sequence[tuple[str, Job]]) -> Iterator[Finding]:
+def judge(jobs: Sequence[tuple[str, JobFingerprint]]) -> Iterator[Finding]:
     """Compare each PC's job with the first one's. A difference that may still work is only a warning."""
     yield from for_run.softened(software_checks.judge([(pc, job.software) for pc, job in jobs]))
     first, model = jobs[0]
@@ -114,15 +116,15 @@ def judge(jobs: Sequence[tuple[str, Job]]) -> Iterator[Finding]:
             yield from _other_packages(pc, job.packages, first, model.packages)
 
 
-async def compare(place: Venue, job: Job, project: Project) -> list[Finding]:
+async def compare(place: JobNetwork, job: JobFingerprint, project: Project) -> list[Finding]:
     """Exchange jobs with the other PCs, and then the digests of the files that may differ."""
     posts, members = place.meeting.posts, place.store.members
     posts.post("job", job)
-    jobs = await posts.gather("job", Job, members, REPORTS_WITHIN)
+    jobs = await posts.gather("job", JobFingerprint, members, REPORTS_WITHIN)
     findings = list(judge([(place.label(member), each) for member, each in jobs.items()]))
     if groups := project_check.differing_groups([each.outline for each in jobs.values()]):
         posts.post("files", project_check.files_in(project.sources, groups))
-        files = await posts.gather("files", Files, members)
+        files = await posts.gather("files", FileDigests, members)
         scripts = {os.path.normpath(each.script) for each in jobs.values()}
         findings += project_check.judge([(place.label(member), each) for member, each in files.items()], scripts)
     return findings

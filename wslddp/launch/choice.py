@@ -46,7 +46,7 @@ def moving_rank_0(host: ThisPc, choice: Choice, first: str) -> list[Finding]:
     return [] if choice.first else order.moving_rank_0(host.saved_order, with_peers(host, host.peers), first)
 
 
-def with_the_way_round(item: Finding) -> Finding:
+def with_advice_to_train_without_it(item: Finding) -> Finding:
     """Add to the finding of a PC that may be off how a job can run without it."""
     name = item.values.get("peer") or item.pc
     if item.code not in MAY_BE_OFF or not is_host_name(name):

@@ -19,7 +19,7 @@ _AT_THE_START = 120  # seconds. A script that fails later has got somewhere, and
 _CLUTTER = re.compile(r'^.*(frame #\d|\^\^\^|~~~).*\n|^.*File ".*/site-packages/.*\n(.{0,12}    .*\n)?', re.MULTILINE)
 
 
-class End(Message, frozen=True):
+class TorchrunExit(Message, frozen=True):
     """How torchrun has ended on one PC, as that PC tells the others."""
 
     status: Annotated[int, Meta(ge=-64, le=255)]
@@ -52,7 +52,7 @@ def _folder_to_share(path: str) -> str:
     return shell_path(os.path.dirname(path))
 
 
-def explain(ends: Mapping[str, End], holders: Mapping[str, Sequence[str]]) -> Ending:
+def explain(ends: Mapping[str, TorchrunExit], holders: Mapping[str, Sequence[str]]) -> Ending:
     """Explain a failure. `ends` are by PC, and `holders` names the PCs that have each file that a script has missed."""
     from wslddp.explain.diagnosis import diagnose, first_failure, is_its_own_error
     from wslddp.explain.scan import scan_text

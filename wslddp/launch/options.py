@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from wslddp.files import location
-from wslddp.inside.remedy import Remedy
+from wslddp.inside.traffic import TrafficOption
 from wslddp.jobs.attempts import Retry
 from wslddp.settings import Peer, Python, parse_peers
 from wslddp.setup.order import Known
@@ -77,7 +77,7 @@ class RunOptions:
     share: str = ""  # the folder of checkpoints, as this PC finds it
     resume_with: tuple[str, ...] = ()
     retry: Retry = field(default_factory=Retry)
-    remedy: Remedy | None = None
+    traffic: TrafficOption | None = None
     timed_steps: int | None = None  # None to train. For bench, 0 leaves the number of steps to wslddp.
     streams: Streams = field(default_factory=Streams)
     started_for_us: tuple[str, ...] = ()  # the PCs where a seat starts the command

@@ -30,7 +30,7 @@ class Outline(Message, frozen=True):
     complete: bool
 
 
-class Files(Message, frozen=True):
+class FileDigests(Message, frozen=True):
     """The digests of a PC's files in the groups that differ."""
 
     digests: Annotated[dict[Annotated[str, Meta(max_length=_LONGEST_NAME)], _Digest], Meta(max_length=_MOST_LISTED)]
@@ -55,14 +55,14 @@ def differing_groups(outlines: Collection[Outline]) -> list[int]:
     return differing[: max(_MOST_LISTED // (2 * per_group), 1)]
 
 
-def files_in(sources: Sources, groups: Collection[int]) -> Files:
+def files_in(sources: Sources, groups: Collection[int]) -> FileDigests:
     names = sorted(name for name in sources.digests if _group(name) in groups)
     shortened = {os.fsencode(name)[-_LONGEST_NAME:].decode(errors="ignore"): name for name in names[:_MOST_LISTED]}
     digests = {short: sources.digests[name] for short, name in shortened.items()}
-    return Files(digests, sources.complete and len(names) <= _MOST_LISTED)
+    return FileDigests(digests, sources.complete and len(names) <= _MOST_LISTED)
 
 
-def _differing(ours: Files, theirs: Files) -> Mapping[str, str]:
+def _differing(ours: FileDigests, theirs: FileDigests) -> Mapping[str, str]:
     """Say for each file how it differs. Jobs write JSON, so such a file on one PC alone is no sign of anything."""
     found = {name: "differs" for name, digest in ours.digests.items() if theirs.digests.get(name, digest) != digest}
     for one, other, how in ((ours, theirs, "is extra"), (theirs, ours, "is missing")):
@@ -71,7 +71,7 @@ def _differing(ours: Files, theirs: Files) -> Mapping[str, str]:
     return found
 
 
-def judge(files: Sequence[tuple[str, Files]], scripts: Collection[str]) -> Iterator[Finding]:
+def judge(files: Sequence[tuple[str, FileDigests]], scripts: Collection[str]) -> Iterator[Finding]:
     """Compare each PC's files with the first one's. The `scripts` have been compared already."""
     first, model = files[0]
     for pc, own in files[1:]:

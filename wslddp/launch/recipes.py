@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 from wslddp.host import container
-from wslddp.inside.remedy import FOLDER, Remedy
+from wslddp.inside.traffic import FOLDER, TrafficOption
 from wslddp.launch.placement import Placement
 from wslddp.ports import RAY_PORTS
 
@@ -113,10 +113,10 @@ def _docker(here: Placement, processes: int) -> Recipe:
     return Recipe(hint, variables, options=tuple(options))
 
 
-def with_remedy(recipe: Recipe, remedy: Remedy) -> Recipe:
-    """Add a remedy. A container gets our code for it as a mount, and has no use for this PC's PYTHONPATH."""
+def with_traffic(recipe: Recipe, traffic: TrafficOption) -> Recipe:
+    """Add a traffic option. A container gets our code for it as a mount, and has no use for this PC's PYTHONPATH."""
     mount = (f"--volume={FOLDER}:{FOLDER}:ro",) if recipe.options else ()
-    variables = remedy.variables({} if recipe.options else os.environ)
+    variables = traffic.variables({} if recipe.options else os.environ)
     return replace(recipe, variables={**recipe.variables, **variables}, options=(*recipe.options, *mount))
 
 

@@ -8,7 +8,7 @@ from wslddp.files.saves.clock import Clock
 from wslddp.files.saves.folder import SharedFolder
 from wslddp.files.saves.watcher import Watcher
 from wslddp.findings import Problem, finding
-from wslddp.inside.remedy import python_path
+from wslddp.inside.traffic import python_path
 from wslddp.launch.activity import Ready
 
 

@@ -11,15 +11,15 @@ from wslddp.checks import for_run, network
 from wslddp.files import leftovers
 from wslddp.files.project.in_use import used_by_a_job
 from wslddp.findings import Finding, finding, has_error, ordered
-from wslddp.inside.remedy import VARIABLE as REMEDY_VARIABLE
+from wslddp.inside.traffic import VARIABLE as TRAFFIC_VARIABLE
 from wslddp.jobs.attempts import Attempts, Ending
-from wslddp.launch import agreement, environment, formats, venue
+from wslddp.launch import agreement, environment, formats, job_network
 from wslddp.launch import choice as choices
 from wslddp.launch.activity import Activity, Ready, RunDisplay
-from wslddp.launch.agreement import Job
+from wslddp.launch.agreement import JobFingerprint
 from wslddp.launch.command import Command
+from wslddp.launch.job_network import JobNetwork, NetworkUnfit
 from wslddp.launch.options import RunOptions
-from wslddp.launch.venue import NoVenue, Venue
 from wslddp.linux import keepalive
 from wslddp.settings import Peer
 from wslddp.survey.network import NetworkSurvey
@@ -44,7 +44,7 @@ async def _keep_alive(addresses: Iterable[str]) -> None:
         await in_thread(keeper.sweep)
 
 
-def _announce(place: Venue, remarks: list[Finding], display: RunDisplay) -> None:
+def _announce(place: JobNetwork, remarks: list[Finding], display: RunDisplay) -> None:
     if remarks:
         display.findings(remarks)
         display.say()
@@ -66,7 +66,7 @@ class _Attempt:
         choices.narrow(self._host, options)
         python = self._host.python(options.pythons)
         self._env = environment.for_python(python, os.environ) | dict(options.variables)
-        self._env.pop(REMEDY_VARIABLE, None)  # from `wslddp env`. The PCs agree only on what run is given.
+        self._env.pop(TRAFFIC_VARIABLE, None)  # from `wslddp env`. The PCs agree only on what run is given.
         self._launcher = Launcher(python, self._env)
         self._project = in_thread(lambda: agreement.read_project(command, python, self._env, options.share))
         self._leftovers = in_thread(lambda: sum(each.size for each in leftovers.find(os.getcwd())))
@@ -74,16 +74,20 @@ class _Attempt:
     @property
     def _shared_words(self) -> list[str]:
         """Those of our options that every PC must have alike."""
-        return [*self._activity.options, *(self._options.remedy.words if self._options.remedy else ())]
+        return [*self._activity.options, *(self._options.traffic.words if self._options.traffic else ())]
 
-    async def _launch(self, place: Venue, remarks: list[Finding]) -> Ending:
+    async def _launch(self, place: JobNetwork, remarks: list[Finding]) -> Ending:
         """Compare the PCs' jobs, and run this one's if nothing stands in the way."""
-        host, launcher, command, remedy = self._host, self._launcher, self._command, self._options.remedy
+        host, launcher, command, traffic = self._host, self._launcher, self._command, self._options.traffic
         self._display.progress("Importing torch...")
         project = await self._project
         software = await launcher.software(wsl=host.in_wsl)
-        job = Job.of(command, command.digest(), software, project, " ".join([self._activity.name, *self._shared_words]))
-        remarks += [finding("arithmetic-changes", "", remedy=remedy)] if remedy and not self._activity.is_trial else []
+        job = JobFingerprint.of(
+            command, command.digest(), software, project, " ".join([self._activity.name, *self._shared_words])
+        )
+        remarks += (
+            [finding("arithmetic-changes", "", option=traffic)] if traffic and not self._activity.is_trial else []
+        )
         if (size := await self._leftovers) > _WORTH_CLEANING:
             remarks.append(finding("much-set-aside", host.name, size=byte_size(size)))
         remarks = ordered([*await agreement.compare(place, job, project), *place.remarks, *remarks])
@@ -115,7 +119,7 @@ class _Attempt:
         return found
 
     async def _alone(self, left_out: Iterable[Peer] = ()) -> Ending:
-        place = await venue.alone(self._host, self._options.ports)
+        place = await job_network.alone(self._host, self._options.ports)
         return await self._launch(place, self._about_the_choice(left_out, self._host.name))
 
     async def _with_peers(self) -> Ending:
@@ -139,7 +143,7 @@ class _Attempt:
                 return await self._alone(left_out)
             survey.require_among_members(options.choice.first, "--first")
             self._display.progress("Testing the network...")
-            place = await venue.surveyed(survey)
+            place = await job_network.surveyed(survey)
             return await self._launch(place, self._about_the_choice(left_out, place.label(place.store.host)))
 
     async def to_its_end(self) -> Ending:
@@ -147,10 +151,10 @@ class _Attempt:
             is_quiet = self._activity.is_trial and not log.isEnabledFor(logging.INFO)
             await self._launcher.start(None if is_quiet else self._display.job_output, self._options.streams)
             return await (self._with_peers() if self._host.peers else self._alone())
-        except NoVenue as refusal:
+        except NetworkUnfit as refusal:
             return Ending(1, refusal.findings)
         except PeersLost as lost:
-            about_peers = map(choices.with_the_way_round, lost.about_peers)
+            about_peers = map(choices.with_advice_to_train_without_it, lost.about_peers)
             return Ending(1, ordered([*about_peers, *for_run.may_have_kept_peers_away(lost.about_this_pc)]))
         finally:
             await self._launcher.close()

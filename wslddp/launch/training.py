@@ -4,16 +4,16 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from wslddp.jobs.attempts import Ending
-from wslddp.launch import environment, remedies, saves
+from wslddp.launch import environment, saves, traffic
 from wslddp.launch.activity import Activity, Ready
-from wslddp.launch.agreement import Job
-from wslddp.launch.venue import Venue
+from wslddp.launch.agreement import JobFingerprint
+from wslddp.launch.job_network import JobNetwork
 from wslddp.launch.watch import JobWatcher
 from wslddp.tasks import in_thread
 from wslddp.torchrun import rendezvous
 
 
-def _rendezvous_options(place: Venue, job: Job) -> list[str]:
+def _rendezvous_options(place: JobNetwork, job: JobFingerprint) -> list[str]:
     """Choose torchrun's rendezvous. The static one cannot restart across PCs. c10d can, but torch 2.4's needs names."""
     quick = ["--monitor-interval", "0.2"] if job.software.minor < (2, 5) else []  # else a failure shows 5 s late
     if job.restarts and job.software.minor != (2, 4):
@@ -43,7 +43,7 @@ async def _train(ready: Ready) -> Ending:
     env = ready.backend_variables(ready.place) | (environment.FOR_RESTARTS if ready.job.restarts else {})
     env[environment.ATTEMPT] = str(ready.display.next_attempt())
     run = _with_its_saves_watched if ready.options.share else _to_its_end
-    with remedies.handed_over(ready.options.remedy, ready.env) as handover:
+    with traffic.handed_over(ready.options.traffic, ready.env) as handover:
         ending = await run(ready, {**env, **handover.variables})
         return ending.with_findings(handover.findings(ready.host.name, has_succeeded=not ending.status))
 

@@ -13,7 +13,7 @@ from wslddp.explain.missing_file import missing_file
 from wslddp.findings import finding
 from wslddp.jobs.attempts import Ending
 from wslddp.launch import failure
-from wslddp.launch.failure import End
+from wslddp.launch.failure import TorchrunExit
 from wslddp.peers.meeting import PeerMeeting
 from wslddp.peers.messages import Message
 from wslddp.peers.relink import DURING_A_JOB
@@ -63,7 +63,7 @@ class JobWatcher:
 
     def _gone(self) -> dict[str, str]:
         """Say why each PC is gone that has not ended its torchrun. Once ours has failed, no link is waited for."""
-        relinker, ends, gone = self._meeting.relinker, self._posts.read("end", End), dict(self._lost)
+        relinker, ends, gone = self._meeting.relinker, self._posts.read("end", TorchrunExit), dict(self._lost)
         for each in (each for each in self._meeting.others if each not in ends):
             if farewell := self._posts.farewell_of(each):
                 gone.setdefault(each, farewell.detail or "its wslddp ended")
@@ -76,7 +76,7 @@ class JobWatcher:
 
     def _have_all_ended(self) -> bool:
         interrupted = (each for each, why in self._posts.read("stopping", _Stopping).items() if why.signal)
-        return {*self._posts.read("end", End), *self._gone(), *interrupted} >= self._meeting.members.keys()
+        return {*self._posts.read("end", TorchrunExit), *self._gone(), *interrupted} >= self._meeting.members.keys()
 
     async def _stop_if_others_fail(self, status: "asyncio.Task[int]") -> bool:
         """Wait until torchrun ends or has to, and say whether we have stopped it for another PC's sake."""
@@ -98,13 +98,15 @@ class JobWatcher:
                 self._has_failed = not stopped
                 posts.post("stopping", _Stopping())
             output = failure.last_output(self._launcher.output) if own else ""
-            posts.post("end", End(own, stopped, round(time.monotonic() - started), output, missing_file(output)))
+            posts.post(
+                "end", TorchrunExit(own, stopped, round(time.monotonic() - started), output, missing_file(output))
+            )
             # Rank 0 may go on for long, to save the model.
             await posts.wait(lambda: self._have_all_ended() or self._is_failing(), None)
             await posts.wait(lambda: self._have_all_ended() or self._signal, _SETTLE + _GRACE + 5)
             return await self._ending(own)
 
-    async def _holders_of_missed_files(self, ends: Mapping[str, End]) -> dict[str, list[str]]:
+    async def _holders_of_missed_files(self, ends: Mapping[str, TorchrunExit]) -> dict[str, list[str]]:
         """Ask the PCs which of them have the files that a script has not found."""
         if not (missed := {end.missing_file for end in ends.values()} - {""}):
             return {}
@@ -114,7 +116,7 @@ class JobWatcher:
         return {path: [self._label(each) for each in answers if path in answers[each].present] for path in missed}
 
     async def _ending(self, own: int) -> Ending:
-        label, ends, gone = self._label, self._of_members("end", End), self._gone()
+        label, ends, gone = self._label, self._of_members("end", TorchrunExit), self._gone()
         status = interrupts.exit_status(self._signal) if self._signal else 128 - own if own < 0 else own or 1
         signals = {each: why.signal for each, why in self._of_members("stopping", _Stopping).items() if why.signal}
         signals |= {self._meeting.id: self._signal} if self._signal else {}

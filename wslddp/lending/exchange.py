@@ -48,7 +48,7 @@ class Opening(WithRelease, frozen=True):
     share: _Share
 
 
-class Answer(WithRelease, frozen=True):
+class BorrowersAnswer(WithRelease, frozen=True):
     """The borrower's message."""
 
     borrower: Identity
@@ -118,7 +118,7 @@ class LendersSide:
 
     def finish(self, text: str) -> tuple[Pair, str]:
         """Give the borrower, and our confirmation. Raises Invalid unless it knows the code and has seen our key."""
-        answer = _read(text, Answer)
+        answer = _read(text, BorrowersAnswer)
         agreement = _Agreement(_secret(self._spake, answer.share), self._own, answer.borrower)
         if not agreement.is_confirmed("borrower", answer.confirmation):
             raise Invalid
@@ -133,7 +133,9 @@ class BorrowersSide:
         spake, theirs = SPAKE2_A(digits.encode()), read_opening(opening)
         share = spake.start()
         self._agreement = _Agreement(_secret(spake, theirs.share), Identity(theirs.names, lenders_key), own)
-        answer = Answer(own, share, self._agreement.derived("borrower").hex(), protocol=PROTOCOL, version=__version__)
+        answer = BorrowersAnswer(
+            own, share, self._agreement.derived("borrower").hex(), protocol=PROTOCOL, version=__version__
+        )
         self.answer = msgspec.json.encode(answer).decode()
 
     def finish(self, confirmation: str) -> Pair:

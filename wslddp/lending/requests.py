@@ -14,7 +14,7 @@ import psutil
 from wslddp import __version__, pairs
 from wslddp.jobs import credentials
 from wslddp.lending import request_log
-from wslddp.lending.door import WINDOW
+from wslddp.lending.server import WINDOW
 from wslddp.network import is_address
 from wslddp.pairs import Pair
 from wslddp.state_folder import BORROWER_VARIABLE

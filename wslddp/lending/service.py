@@ -1,4 +1,4 @@
-"""Lend this PC: keep the door open, tell its owner what goes on, and withdraw it."""
+"""Lend this PC: run its SSH server, tell its owner what goes on, and withdraw it."""
 
 import asyncio
 import errno
@@ -13,18 +13,18 @@ import asyncssh
 from wslddp import __version__, pairs, releases, tasks
 from wslddp.findings import Problem
 from wslddp.jobs import folder
-from wslddp.jobs.folder import Record
+from wslddp.jobs.folder import JobRecord
 from wslddp.lending import code, key
 from wslddp.lending.code import Offer
-from wslddp.lending.door import Door
-from wslddp.lending.post import Post
 from wslddp.lending.requests import Requests
+from wslddp.lending.serve_lock import ServeLock
+from wslddp.lending.server import SshServer
 from wslddp.linux import end_work
 from wslddp.pairs import Pair
 from wslddp.ports import SERVE_PORT
 from wslddp.text import listed
 from wslddp.transport.pc import Pc
-from wslddp.windows.awake import Vigil
+from wslddp.windows.awake import KeepAwake
 
 _TICK = 0.5  # seconds
 _LINGERS = 5  # seconds for which a borrower counts as connected, since each of its commands connects anew
@@ -40,7 +40,7 @@ class Owner(Protocol):
     def lets_jobs_end(self, question: str) -> bool: ...
 
 
-def _borrowers_jobs() -> dict[str, Record]:
+def _borrowers_jobs() -> dict[str, JobRecord]:
     """Give the jobs that run here for borrowers, by their numbers."""
     found = {}
     for job in folder.all_jobs():
@@ -53,14 +53,14 @@ def _borrowers_jobs() -> dict[str, Record]:
 class Service:
     """One run of `wslddp serve`."""
 
-    def __init__(self, pc: Pc, names: tuple[str, ...], owner: Owner, post: Post, *, offers_code: bool) -> None:
-        """The `post` has to be ours."""
-        self._owner, self._post = owner, post
-        self._vigil = Vigil(pc, may_sleep=True)
+    def __init__(self, pc: Pc, names: tuple[str, ...], owner: Owner, lock: ServeLock, *, offers_code: bool) -> None:
+        """The `lock` has to be ours."""
+        self._owner, self._lock = owner, lock
+        self._awake = KeepAwake(pc, may_sleep=True)
         if (own_key := key.stored()) is None:
             key.store(own_key := key.new())
         self.offer = Offer() if offers_code else None
-        self._door, self._requests = Door(own_key, names, self), Requests(pc, owner.tell)
+        self._server, self._requests = SshServer(own_key, names, self), Requests(pc, owner.tell)
         self._borrowers = pairs.load().borrowers
         self._last_seen: dict[str, float] = {}
         self._verifying: set[str] = set()
@@ -94,7 +94,7 @@ class Service:
         """Turn out the borrowers whose keys have gone. To --retry, that is a PC that has gone away."""
         before, self._borrowers = self._borrowers, pairs.load().borrowers
         keys = {each.key for each in self._borrowers}
-        for connection, borrower in list(self._door.admitted.items()):
+        for connection, borrower in list(self._server.admitted.items()):
             if borrower.key not in keys:
                 connection.close()
         gone = {each.name for each in before if each.key not in keys}
@@ -117,7 +117,7 @@ class Service:
         self._last_seen[name] = time.monotonic()
 
     def _watch_the_borrowers(self) -> None:
-        for borrower in self._door.admitted.values():
+        for borrower in self._server.admitted.values():
             self._note_presence(borrower.name)
         for name in [name for name, seen in self._last_seen.items() if time.monotonic() - seen > _LINGERS]:
             del self._last_seen[name]
@@ -159,7 +159,7 @@ class Service:
             await self._requests.carry_out(borrower, request)
 
         try:
-            self._door.open(socket.create_server(("0.0.0.0", SERVE_PORT), backlog=1024), carry_out)
+            self._server.open(socket.create_server(("0.0.0.0", SERVE_PORT), backlog=1024), carry_out)
         except OSError as error:
             reason = "another program listens on it" if error.errno == errno.EADDRINUSE else error.strerror
             raise Problem("port-conflict", port=SERVE_PORT, reason=reason, fix="`ss -ltnp` names it. End it.") from None
@@ -170,8 +170,8 @@ class Service:
         try:
             with tasks.taking_signals(self._on_signal):
                 self._owner.on_open(self.offer)
-                while not (self._signal or self._post.is_undone):
-                    if self._post.is_wanted_by_another:
+                while not (self._signal or self._lock.is_undone):
+                    if self._lock.is_wanted_by_another:
                         return "replaced"
                     self._watch_the_offer()
                     await self._watch_the_keys()
@@ -181,7 +181,7 @@ class Service:
                     await asyncio.sleep(_TICK)
                     self._take_the_answer()
         finally:
-            self._door.close()
-            if not self._post.is_wanted_by_another:
+            self._server.close()
+            if not self._lock.is_wanted_by_another:
                 await tasks.in_thread(end_work.end)
         return self._signal or "undone"

@@ -10,7 +10,7 @@ from wslddp.files.saves.agreed import Ranges
 from wslddp.findings import Problem
 from wslddp.group.agent import AgentFailed, NoAgent
 from wslddp.group.everywhere import CONNECTION_LOST, StartedCommand
-from wslddp.jobs.folder import Job, Record
+from wslddp.jobs.folder import Job, JobRecord
 from wslddp.jobs.parts import Follow, News, Start
 from wslddp.seat.reach import ANSWERS_WITHIN, Connections
 
@@ -27,7 +27,7 @@ class Following:
         commands: Sequence[StartedCommand],
         connections: Connections,
         job: Job,
-        part: Record,
+        part: JobRecord,
         on_save: Callable[[], object],
     ) -> None:
         """`part` is what each PC records of its part in the `job`. `on_save` is called once all PCs have a save."""

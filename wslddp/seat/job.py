@@ -11,7 +11,7 @@ from wslddp.group.connect import ask_for_passwords
 from wslddp.group.everywhere import StartedCommand, Supervisor
 from wslddp.group.members import Group, Member, ProgressDisplay, no_progress
 from wslddp.jobs.attempts import Attempts, Ending
-from wslddp.jobs.folder import Job, Record
+from wslddp.jobs.folder import Job, JobRecord
 from wslddp.launch.start import MEETING_AGAIN_WITHIN
 from wslddp.network import is_address
 from wslddp.seat import gathering
@@ -103,7 +103,7 @@ class ControlledJob:
                 self._display.send(event)
 
         self._job.update(pcs=tuple(pcs))
-        part = Record(
+        part = JobRecord(
             attempt=self._started + 1,
             pcs=tuple(pcs),
             command=self._job.record.command,

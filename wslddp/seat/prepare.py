@@ -171,7 +171,7 @@ class Seat:
         result.errors = [item for member in members for item in member.failures]
         if result.errors:
             if request.job and not request.is_again:
-                result.errors = list(map(choices.with_the_way_round, result.errors))
+                result.errors = list(map(choices.with_advice_to_train_without_it, result.errors))
             return
         if request.job and request.share and further:
             reason = f"{listed(peer.label for peer in further)} is no remote"

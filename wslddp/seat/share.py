@@ -22,7 +22,7 @@ _SWAPS: dict[Swap, str] = {
 }
 
 
-class Display(exchange.Display, Protocol):
+class Display(exchange.ExchangeDisplay, Protocol):
     def findings(self, findings: Iterable[Finding]) -> None: ...
 
 

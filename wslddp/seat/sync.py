@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from wslddp.files import room
-from wslddp.files.carry import Need, carry
+from wslddp.files.carry import Shortfall, carry
 from wslddp.files.project.listing import Listing
 from wslddp.files.project.messages import Applied, Claim, Compare, Differences
 from wslddp.files.project.sender import Delivery, Sender
@@ -77,7 +77,7 @@ class Sync:
         self._group, self._remotes, self._listing, self._set_aside = group, remotes, listing, set_aside
         self._sender = Sender(listing)
         self._deliveries: dict[Member, Delivery] = {}
-        self._needs: dict[Member, Need] = {}
+        self._needs: dict[Member, Shortfall] = {}
         self._newcomers: list[Member] = []  # whose folder has never been synced
         self.findings: list[Finding] = []  # that have been shown
 
@@ -102,7 +102,7 @@ class Sync:
         claim(member, reached)
         if delivery.put:
             with _connected(member):
-                self._needs[member] = Need.of(reached.agent.ask, sizes_of(delivery.put.values()))
+                self._needs[member] = Shortfall.of(reached.agent.ask, sizes_of(delivery.put.values()))
 
     def _send(self, member: Member) -> None:
         def show_progress(sent: int, size: int) -> None:

@@ -8,10 +8,10 @@ from wslddp.settings import Settings
 from wslddp.setup.state import State
 from wslddp.text import bit_rate, listed
 
-Addresses = Sequence[Sequence[str]]  # for each peer, all that it is known to have
+PeersAddresses = Sequence[Sequence[str]]  # for each peer, all that it is known to have
 
 
-def _shared(state: State, peers: Addresses) -> list[Adapter]:
+def _shared(state: State, peers: PeersAddresses) -> list[Adapter]:
     """List the real adapters that have every peer on their own network."""
     real = [adapter for adapter in state.adapters if adapter.physical and peers]
     return [adapter for adapter in real if all(any(map(adapter.on_link, addresses)) for addresses in peers)]
@@ -25,7 +25,7 @@ def _named(state: State, name: str) -> list[Adapter]:
     return named
 
 
-def choose(state: State, settings: Settings, peers: Addresses) -> tuple[Adapter, list[Finding]]:
+def choose(state: State, settings: Settings, peers: PeersAddresses) -> tuple[Adapter, list[Finding]]:
     """Take the adapter that the user has named, or else the one in use, or else the fastest that the peers share."""
     before = state.journal.target if state.journal else None
     in_use = before.network.interface if before and not before.settings.interface else ""

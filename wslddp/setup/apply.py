@@ -25,7 +25,7 @@ _TASK_ENDS_WITHIN = 120
 
 
 @dataclass(frozen=True)
-class Applied:
+class AppliedChanges:
     """What has come of carrying changes out."""
 
     state: State  # afterwards
@@ -66,15 +66,15 @@ def _failed(state: State, reason: str) -> Finding:
     return finding("change-failed", state.name, reason=reason.rstrip("."))
 
 
-def _on_linux(pc: Pc, state: State, changes: list[Change]) -> Applied:
+def _on_linux(pc: Pc, state: State, changes: list[Change]) -> AppliedChanges:
     if not changes:
-        return Applied(state, [])
+        return AppliedChanges(state, [])
     done, reason = runner.run(pc.linux, [c.action for c in changes if not isinstance(c.action, WindowsOp)])
     after = replace(state, linux=linux_facts.read(pc))
-    return Applied(after, [c for c in changes if c.action in done], _failed(state, reason) if reason else None)
+    return AppliedChanges(after, [c for c in changes if c.action in done], _failed(state, reason) if reason else None)
 
 
-def apply(pc: Pc, state: State, changes: list[Change]) -> Applied:
+def apply(pc: Pc, state: State, changes: list[Change]) -> AppliedChanges:
     """Carry changes out, and read the PC again.
 
     Windows goes first and root is checked before it, so a declined prompt or a wrong password changes nothing.
@@ -94,11 +94,11 @@ def apply(pc: Pc, state: State, changes: list[Change]) -> Applied:
             log.info("Windows took %.1f s for %s", seconds, operation["op"])
         if outcome.blocked:
             reason = (outcome.failure or "").rstrip(".")
-            return Applied(state, done, finding("antivirus-blocked", state.name, reason=reason))
+            return AppliedChanges(state, done, finding("antivirus-blocked", state.name, reason=reason))
         if outcome.declined:
-            return Applied(state, done, finding("uac-declined", state.name))
+            return AppliedChanges(state, done, finding("uac-declined", state.name))
         if outcome.failure:
-            return Applied(state, done, _failed(state, f"Windows said: {outcome.failure}"))
+            return AppliedChanges(state, done, _failed(state, f"Windows said: {outcome.failure}"))
     applied = _on_linux(pc, state, on_linux)
     return replace(applied, done=done + applied.done)
 
@@ -112,12 +112,12 @@ def _after_the_task(pc: Pc, state: State, *, whole: bool) -> State:
             return state
 
 
-def refresh(pc: Pc, state: State) -> tuple[Applied, Plan]:
+def refresh(pc: Pc, state: State) -> tuple[AppliedChanges, Plan]:
     """Mend drift with no UAC prompt: the scheduled task does Windows' part. Also returns what is left to do."""
     plan = plans.for_refresh(state)
     drift = [change for change in plan.changes if change.kind == "drift"]
     if plan.restart or not drift:
-        return Applied(state, []), plan
+        return AppliedChanges(state, []), plan
     on_windows = [change for change in drift if change.side == "windows"]
     on_linux = [change for change in drift if change.side == "linux"]
     if on_linux:
@@ -130,4 +130,4 @@ def refresh(pc: Pc, state: State) -> tuple[Applied, Plan]:
             failure = _failed(state, reason)
         state = _after_the_task(pc, state, whole=any(change.what == "firewall-rule" for change in on_windows))
     left = plans.for_refresh(state)
-    return Applied(state, [change for change in drift if change not in left.changes], failure), left
+    return AppliedChanges(state, [change for change in drift if change not in left.changes], failure), left

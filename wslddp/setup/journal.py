@@ -9,13 +9,13 @@ from wslddp import limits, stored
 from wslddp.findings import Problem
 from wslddp.network import Adapter
 from wslddp.settings import Peer, Settings
-from wslddp.windows.facts import Forward, Record, Rule, Service
+from wslddp.windows.facts import Forward, PowerShellData, Rule, WindowsService
 
 FORMAT = 1
 _MOST_VERSIONS = 15  # of a file that we have written, which keeps a journal within its limit
 
 
-class Edit(Record, frozen=True):
+class Edit(PowerShellData, frozen=True):
     """One of the user's files: what it was (None for no file), and the last versions that we have set out to write."""
 
     original: bytes | None
@@ -36,7 +36,7 @@ def recorded(current: bytes | None, new: bytes, edit: Edit | None, unpick: Calla
     return Edit(original, tuple(dict.fromkeys([*earlier[-_MOST_VERSIONS:], new])))
 
 
-class Network(Record, frozen=True):
+class Network(PowerShellData, frozen=True):
     """The network that was set up. On any other, nothing is opened."""
 
     name: str
@@ -50,7 +50,7 @@ class Network(Record, frozen=True):
         return f"'{self.name}', {self.subnet}" if self.name else self.subnet
 
 
-class Target(Record, frozen=True):
+class Target(PowerShellData, frozen=True):
     """The wanted state, with every choice made."""
 
     mode: str  # nat, mirrored or linux
@@ -81,7 +81,7 @@ class Target(Record, frozen=True):
         return tuple(dict.fromkeys(peer.address for peer in self.peers)) or (self.network.subnet,)
 
 
-class LinuxJournal(Record, frozen=True):
+class LinuxJournal(PowerShellData, frozen=True):
     """In /var/lib/wslddp: the target, and the originals of the Linux files that we have edited."""
 
     format: int  # that of the target
@@ -91,14 +91,14 @@ class LinuxJournal(Record, frozen=True):
     made_folders: tuple[str, ...] = ()
 
 
-class Restart(Record, frozen=True):
+class Restart(PowerShellData, frozen=True):
     """A mode that WSL was asked for, and the boot that was running then. A later boot shows WSL's answer."""
 
     mode: str
     boot_id: str
 
 
-class UserJournal(Record, frozen=True):
+class UserJournal(PowerShellData, frozen=True):
     """On Windows, in the owner's profile."""
 
     format: int = FORMAT
@@ -107,7 +107,7 @@ class UserJournal(Record, frozen=True):
     mirrored_failed: bool = False
 
 
-class ForwardSet(Record, frozen=True):
+class ForwardSet(PowerShellData, frozen=True):
     """Forwards of these ports, from one of Windows' addresses to WSL's."""
 
     address: str
@@ -115,17 +115,17 @@ class ForwardSet(Record, frozen=True):
     ports: tuple[str, ...]
 
 
-class AdminJournal(Record, frozen=True):
+class AdminJournal(PowerShellData, frozen=True):
     """In Program Files. The PowerShell module writes it."""
 
     format: int = FORMAT
     forwards: tuple[ForwardSet, ...] = ()
     taken_over: tuple[Forward, ...] = ()
     rules: tuple[Rule, ...] = ()
-    ip_helper: Service | None = None  # as it was before we started it. Only a file that has this is of format 2.
+    ip_helper: WindowsService | None = None  # as it was before we started it. Only a file that has this is of format 2.
 
 
-class Config(Record, frozen=True):
+class Config(PowerShellData, frozen=True):
     """In Program Files: what the scheduled task works from, and whose set-up this is."""
 
     format: int
@@ -138,11 +138,11 @@ class Config(Record, frozen=True):
     ports: tuple[int, ...]
 
 
-Stored = TypeVar("Stored", LinuxJournal, UserJournal, AdminJournal, Config)
+StoredFile = TypeVar("StoredFile", LinuxJournal, UserJournal, AdminJournal, Config)
 NEWEST_FORMAT = {LinuxJournal: 2, UserJournal: FORMAT, AdminJournal: 2, Config: FORMAT}
 
 
-def load(data: bytes | None, kind: type[Stored], path: str) -> Stored | None:
+def load(data: bytes | None, kind: type[StoredFile], path: str) -> StoredFile | None:
     """Parse a stored file. Gives None for one that is missing or damaged, and refuses a newer format."""
     try:
         limits.require_size(data or b"", limits.LARGEST_JOURNAL)
@@ -155,5 +155,5 @@ def load(data: bytes | None, kind: type[Stored], path: str) -> Stored | None:
         return None
 
 
-def dump(content: Stored) -> bytes:
+def dump(content: StoredFile) -> bytes:
     return stored.as_json(content)

@@ -22,7 +22,7 @@ def amended(wishes: Wishes, state: State, add: Sequence[str], remove: Sequence[P
         return Known.of(order.completed(pc, admitted))
 
     def stays(pc: Peer, leaving: Sequence[Peer]) -> bool:
-        return not order.front(leaving, [known(pc)])
+        return not order.places_of(leaving, [known(pc)])
 
     everyone = [*saved.peers, *(Peer.at(remote.host) for remote in saved.remotes)]
     if remove and not everyone:

@@ -52,14 +52,14 @@ def require_pythons_among(typed: Sequence[Python], pcs: Sequence[Known]) -> None
     require_among([Peer.at(each.pc) for each in typed if each.pc], pcs, "--python")
 
 
-def front(preferred: Sequence[Peer], pcs: Sequence[Known]) -> list[int]:
+def places_of(preferred: Sequence[Peer], pcs: Sequence[Known]) -> list[int]:
     """List the places in `pcs` of those that are preferred, in that order."""
     return list(dict.fromkeys(index for pc in preferred if (index := index_of(pc, pcs)) is not None))
 
 
 def arranged(pcs: Sequence[Peer], preferred: Sequence[Peer], known: Sequence[Known]) -> tuple[Peer, ...]:
     """Put the preferred PCs first, and the rest by address as text, like c10d. `known` describes each of `pcs`."""
-    first = [pcs[index] for index in front(preferred, known)]
+    first = [pcs[index] for index in places_of(preferred, known)]
     return (*first, *sorted((pc for pc in pcs if pc not in first), key=lambda pc: pc.address))
 
 
@@ -74,7 +74,7 @@ class OrderWish:
 def _followed(saved: Sequence[Peer], pcs: Sequence[Peer], known: Sequence[Known]) -> list[Peer]:
     """Give the saved order, in which a lone new PC takes the place of a lone nameless one: that has a new lease."""
     gone = [pc for pc in saved if index_of(pc, known) is None]
-    new = [pc for index, pc in enumerate(pcs) if index not in front(saved, known)]
+    new = [pc for index, pc in enumerate(pcs) if index not in places_of(saved, known)]
     has_moved = len(gone) == len(new) == 1 and not gone[0].host_name
     return [new[0] if has_moved and pc in gone else pc for pc in saved]
 

@@ -98,7 +98,7 @@ class PostedFinding(Message, frozen=True):
     evidence: Text = ""
 
 
-class Verdict(Message, frozen=True):
+class OwnFindings(Message, frozen=True):
     """A PC's findings about itself, after one round of tests."""
 
     findings: Annotated[tuple[PostedFinding, ...], Meta(max_length=40)]

@@ -19,7 +19,7 @@ from wslddp.setup import order
 from wslddp.setup.order import Known
 from wslddp.survey import messages, ranks
 from wslddp.survey.measurements import Checks, Measurements, MetPeer
-from wslddp.survey.messages import Endpoints, ProbeReport, Reachability, Verdict
+from wslddp.survey.messages import Endpoints, OwnFindings, ProbeReport, Reachability
 from wslddp.survey.own_ports import OwnPorts
 from wslddp.survey.prober import Prober
 from wslddp.survey.ranks import Preference
@@ -194,7 +194,7 @@ class NetworkSurvey:
             ray_token=here.ray_token,
             behind_nat=host.behind_nat,
             order=tuple(
-                list(self.meeting.members)[index] for index in order.front(self._preference.pcs, self._known())
+                list(self.meeting.members)[index] for index in order.places_of(self._preference.pcs, self._known())
             ),
             order_from=self._preference.source,
         )
@@ -272,8 +272,8 @@ class NetworkSurvey:
             own = self._judge(result)
         has_news = not examined and (host.refreshed or needs_speed)
         own += await remarks
-        meeting.posts.post(f"verdict-{number}", Verdict(messages.for_posting(own), has_news))
-        verdicts = await meeting.posts.gather(f"verdict-{number}", Verdict, result.endpoints, _VERDICT_WITHIN)
+        meeting.posts.post(f"verdict-{number}", OwnFindings(messages.for_posting(own), has_news))
+        verdicts = await meeting.posts.gather(f"verdict-{number}", OwnFindings, result.endpoints, _VERDICT_WITHIN)
         for member, verdict in verdicts.items():
             theirs = (messages.finding_from(posted, self.label(member)) for posted in verdict.findings)
             result.findings[member] = own if member == meeting.id else [item for item in theirs if item]

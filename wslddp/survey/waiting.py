@@ -21,7 +21,7 @@ _REPORT_AFTER = 1.3
 _LEFT = {"interrupted": "it was interrupted", "done": "its command ended"}
 
 
-class Display(Protocol):
+class MeetingDisplay(Protocol):
     """Where a command shows its progress."""
 
     def progress(self, text: str) -> None: ...
@@ -53,7 +53,7 @@ class PeersLost(Exception):
 class _WaitingNotices:
     """Tells the user, once each, what to type on the missing PCs and what is known so far."""
 
-    def __init__(self, survey: NetworkSurvey, display: Display, invitation: Invitation) -> None:
+    def __init__(self, survey: NetworkSurvey, display: MeetingDisplay, invitation: Invitation) -> None:
         self._survey, self._display, self._invitation = survey, display, invitation
         self._told: set[object] = set()
 
@@ -117,7 +117,7 @@ def _to_blame(searches: Sequence[PeerSearch]) -> Sequence[PeerSearch]:
 
 
 @asynccontextmanager
-async def with_peers(survey: NetworkSurvey, display: Display, invitation: Invitation) -> AsyncIterator[None]:
+async def with_peers(survey: NetworkSurvey, display: MeetingDisplay, invitation: Invitation) -> AsyncIterator[None]:
     """Run a block once the peers have come. Raises PeersLost if they do not, or if one leaves during the block."""
     notices, host, farewell = _WaitingNotices(survey, display, invitation), survey.host, Farewell("interrupted")
     try:

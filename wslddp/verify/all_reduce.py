@@ -37,7 +37,7 @@ _HOW_TO_START = {"gloo": ["--start-method", "fork", "--run-path"], "nccl": []}
 GpuIds = Annotated[tuple[Annotated[str, Meta(pattern=r"\A[A-Za-z0-9-]{1,48}\Z")], ...], Meta(max_length=255)]
 
 
-class Attempt(Message, frozen=True):
+class TorchrunTry(Message, frozen=True):
     """How one start of torchrun went on one PC."""
 
     outcome: Literal["ok", "crashed", "hung", "stopped"]
@@ -65,7 +65,7 @@ def last_words(output: str) -> str:
     return diagnose([("", scan_text(output))])[0].evidence
 
 
-def _failure(code: str, pc: str, attempt: Attempt) -> Finding:
+def _failure(code: str, pc: str, attempt: TorchrunTry) -> Finding:
     """Make a finding with this code, or with a more exact one if some of the PC's GPUs have worked singly."""
     if attempt.working_gpus:
         code = "gpu-failed" if attempt.failing_gpus else "gpus-cannot-talk"
@@ -93,36 +93,36 @@ class AllReduceTest:
         sizes = [each.transfer.size for each in result.all_calls if each.transfer]
         self._size = int(min(max(min(sizes, default=0) / 3, 1 << 18), 32 << 20)) // 4 * 4
 
-    async def _watch(self, topic: str, status: "asyncio.Task[int]", workers: int, together: bool) -> Attempt:
+    async def _watch(self, topic: str, status: "asyncio.Task[int]", workers: int, together: bool) -> TorchrunTry:
         """Wait until each of this PC's workers has reported, or there is no more hope of that."""
         launcher, loop = self._launcher, asyncio.get_running_loop()
         delay = max((link.round_trip for links in self._meeting.posts.links.values() for link in links[:1]), default=0)
         deadline = loop.time() + _WITHIN[self._backend] + 100 * min(delay, 1)
         while len(times := re.findall(r"^wslddp all-reduce took ([0-9.]+) s$", launcher.output, re.M)) < workers:
             posts = self._meeting.posts
-            failed = any(each.outcome != "ok" for each in posts.read(topic, Attempt).values())
+            failed = any(each.outcome != "ok" for each in posts.read(topic, TorchrunTry).values())
             if status.done() or loop.time() > deadline:
-                return Attempt("crashed" if status.done() else "hung", last_words=last_words(launcher.output))
+                return TorchrunTry("crashed" if status.done() else "hung", last_words=last_words(launcher.output))
             if (together and failed) or any(map(posts.farewell_of, self._meeting.others)):
-                return Attempt("stopped", last_words=last_words(launcher.output))
+                return TorchrunTry("stopped", last_words=last_words(launcher.output))
             await asyncio.wait([status], timeout=0.02)
-        return Attempt("ok", max(map(float, times)))
+        return TorchrunTry("ok", max(map(float, times)))
 
     def _worker_arguments(self, workers: int, ranks: int) -> list[str]:
         options = ["--nproc-per-node", str(workers), "--monitor-interval", "0.1", *_HOW_TO_START[self._backend]]
         return [*options, COLLECTIVE, self._backend, str(ranks), str(self._size)]
 
-    async def _together(self, topic: str, arguments: list[str], store: rendezvous.Store) -> Mapping[str, Attempt]:
+    async def _together(self, topic: str, arguments: list[str], store: rendezvous.Store) -> Mapping[str, TorchrunTry]:
         """Run the all-reduce across all PCs, with these rendezvous options."""
         meeting, workers = self._meeting, self._workers[self._meeting.id]
         arguments = [*arguments, *self._worker_arguments(workers, sum(self._workers.values()))]
         status = await rendezvous.start(meeting, self._launcher, store, topic, arguments, self._env)
         meeting.posts.post(topic, await self._watch(topic, status, workers, together=True))
-        attempts = await meeting.posts.gather(topic, Attempt, meeting.members, 2 * _WITHIN["nccl"])
+        attempts = await meeting.posts.gather(topic, TorchrunTry, meeting.members, 2 * _WITHIN["nccl"])
         await self._launcher.end_torchrun()
         return attempts
 
-    async def _on_this_pc(self, workers: int, env: Mapping[str, str]) -> Attempt:
+    async def _on_this_pc(self, workers: int, env: Mapping[str, str]) -> TorchrunTry:
         """Run the all-reduce with no peer."""
         port = self._result.endpoints[self._meeting.id].ports[0]
         arguments = [
@@ -137,7 +137,7 @@ class AllReduceTest:
         await self._launcher.end_torchrun()
         return attempt
 
-    async def _alone(self) -> Mapping[str, Attempt]:
+    async def _alone(self) -> Mapping[str, TorchrunTry]:
         """Let each PC run with no peer. One that fails with several GPUs then tries them one by one."""
         meeting, workers = self._meeting, self._workers[self._meeting.id]
         attempt = await self._on_this_pc(workers, {})
@@ -150,9 +150,9 @@ class AllReduceTest:
             attempt = replace(singly[failing[0]] if failing else attempt, working_gpus=working, failing_gpus=failing)
         meeting.posts.post("alone", attempt)
         patience = (max(self._workers.values()) + 2) * _WITHIN["nccl"]
-        return await meeting.posts.gather("alone", Attempt, meeting.members, patience)
+        return await meeting.posts.gather("alone", TorchrunTry, meeting.members, patience)
 
-    def _causes(self, attempts: Mapping[str, Attempt]) -> list[Finding]:
+    def _causes(self, attempts: Mapping[str, TorchrunTry]) -> list[Finding]:
         """List the causes that the PCs' own output shows, where that is more than that something failed."""
         from wslddp.explain.diagnosis import diagnose
         from wslddp.explain.scan import scan_text
@@ -162,7 +162,7 @@ class AllReduceTest:
             log.ends_with.clear()  # where a job hangs only lets explain guess at what verify has just measured
         return [item for item in diagnose(logs, named=True)[:1] if item.code not in _VAGUE]
 
-    def _failures(self, code: str, attempts: Mapping[str, Attempt]) -> list[Finding]:
+    def _failures(self, code: str, attempts: Mapping[str, TorchrunTry]) -> list[Finding]:
         return [
             _failure(code, self._survey.label(member), each)
             for member, each in attempts.items()

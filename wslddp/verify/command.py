@@ -14,7 +14,7 @@ from wslddp.settings import Peer
 from wslddp.survey.network import NetworkSurvey
 from wslddp.survey.result import SurveyResult
 from wslddp.survey.this_pc import ThisPc
-from wslddp.survey.waiting import Display, Invitation, PeersLost, with_peers
+from wslddp.survey.waiting import Invitation, MeetingDisplay, PeersLost, with_peers
 from wslddp.text import bit_rate, listed
 from wslddp.torchrun.process import REPORTS_WITHIN, Launcher, Software, Streams
 from wslddp.torchrun.rendezvous import Store
@@ -23,7 +23,7 @@ from wslddp.verify.all_reduce import AllReduceTest
 _NEEDS_OF_C10D = ("names", "default interface")  # what a user's own c10d command relies on, and run does not
 
 
-class ChecklistDisplay(Display, Protocol):
+class ChecklistDisplay(MeetingDisplay, Protocol):
     """Where verify shows its progress, and each check as it ends."""
 
     def check(self, check: Check) -> None: ...

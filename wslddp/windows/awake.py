@@ -57,7 +57,7 @@ def risks(
         yield finding("on-battery", pc)
 
 
-class Vigil:
+class KeepAwake:
     """Starts at once, and lasts as long as this process. On native Linux it does nothing."""
 
     def __init__(self, pc: Pc, *, may_sleep: bool = False) -> None:

@@ -8,11 +8,11 @@ import msgspec
 from wslddp.network import Adapter
 
 
-class Record(msgspec.Struct, frozen=True, rename="camel"):
+class PowerShellData(msgspec.Struct, frozen=True, rename="camel"):
     """Data shared with PowerShell."""
 
 
-class Forward(Record, frozen=True):
+class Forward(PowerShellData, frozen=True):
     """A portproxy rule."""
 
     listen_address: str
@@ -24,7 +24,7 @@ class Forward(Record, frozen=True):
         return f"{self.listen_address}:{self.listen_port} -> {self.connect_address}:{self.connect_port}"
 
 
-class Listener(Record, frozen=True):
+class Listener(PowerShellData, frozen=True):
     """A listening socket on Windows."""
 
     address: str
@@ -32,7 +32,7 @@ class Listener(Record, frozen=True):
     process: str = ""
 
 
-class Rule(Record, frozen=True):
+class Rule(PowerShellData, frozen=True):
     """An inbound TCP rule of either firewall."""
 
     kind: str  # 'host' is Windows Firewall; 'hyperv' guards the WSL VM
@@ -62,7 +62,7 @@ class Rule(Record, frozen=True):
         return frozenset(networks)
 
 
-class Policy(Record, frozen=True):
+class Policy(PowerShellData, frozen=True):
     """Windows Firewall's settings for one profile."""
 
     profile: str
@@ -71,14 +71,14 @@ class Policy(Record, frozen=True):
     inbound: bool = True
 
 
-class VmPolicy(Record, frozen=True):
+class VmPolicy(PowerShellData, frozen=True):
     """How the Hyper-V firewall treats WSL as a whole."""
 
     filters: bool = True  # it is on, and blocks what no rule allows
     host_rules: bool = True  # Windows Firewall's rules count too
 
 
-class Service(Record, frozen=True):
+class WindowsService(PowerShellData, frozen=True):
     """The state of a Windows service."""
 
     running: bool = True
@@ -89,7 +89,7 @@ class Service(Record, frozen=True):
         return self.start_type == "Disabled"
 
 
-class Paths(Record, frozen=True):
+class Paths(PowerShellData, frozen=True):
     """Where the files that we read or write are on this PC."""
 
     wslconfig: str
@@ -100,7 +100,7 @@ class Paths(Record, frozen=True):
     startup: str = ""
 
 
-class Files(Record, frozen=True):
+class Files(PowerShellData, frozen=True):
     """The contents of those files; None for one that is not there."""
 
     wslconfig: bytes | None = None
@@ -111,7 +111,7 @@ class Files(Record, frozen=True):
     startup: bytes | None = None
 
 
-class WindowsFacts(Record, frozen=True):
+class WindowsFacts(PowerShellData, frozen=True):
     """A list that is None could not be read."""
 
     name: str
@@ -135,7 +135,7 @@ class WindowsFacts(Record, frozen=True):
     policies: tuple[Policy, ...] | None = ()
     vm_policies: tuple[VmPolicy, ...] | None = ()
     other_firewalls: tuple[str, ...] | None = ()
-    ip_helper: Service | None = Service()  # which listens for the forwards
+    ip_helper: WindowsService | None = WindowsService()  # which listens for the forwards
     task: str = "Absent"
     task_is_current: bool = False
     has_folder: bool = False

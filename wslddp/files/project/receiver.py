@@ -11,10 +11,10 @@ from wslddp.files.messages import Expect, Lacking
 from wslddp.files.own_folder import INCOMING, OwnFolder, new_batch
 from wslddp.files.project import in_use
 from wslddp.files.project.messages import Applied, Apply, Compare, Differences, Present
-from wslddp.files.project.record import Note, Record
+from wslddp.files.project.record import Note, SyncRecord
 from wslddp.files.root import OWN_FOLDER, Root, require_plain, require_plain_files
 from wslddp.files.scan import bytes_in
-from wslddp.files.store import Store, set_mode
+from wslddp.files.store import ContentStore, set_mode
 from wslddp.findings import Problem
 
 
@@ -26,10 +26,10 @@ class Receiver:
             raise Problem("sync-failed", reason=f"{folder} is a home folder or a drive's root there")
         self._root = Root(folder)
         self._own, self._batch = OwnFolder(os.path.join(self._root.path, OWN_FOLDER)), new_batch()
-        self._record = Record(self._own.full(b"record"))
+        self._record = SyncRecord(self._own.full(b"record"))
         self._files: dict[bytes, FileInfo] = {}
         self._set_aside: list[bytes] = []
-        self.store = Store(self._own)
+        self.store = ContentStore(self._own)
 
     def let_go(self) -> None:
         self._own.unlock()

@@ -23,7 +23,7 @@ class Note(msgspec.Struct, frozen=True, array_like=True):
     own_stamp: Stamp | None = None
 
 
-class Record:
+class SyncRecord:
     """The notes of one folder, by path."""
 
     def __init__(self, path: bytes) -> None:

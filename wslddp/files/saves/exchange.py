@@ -11,7 +11,7 @@ from typing import Protocol, TypeVar
 from msgspec.structs import replace
 
 from wslddp.files import room
-from wslddp.files.carry import Ask, Giver, Need, carry
+from wslddp.files.carry import Ask, Giver, Shortfall, carry
 from wslddp.files.info import FileInfo
 from wslddp.files.messages import Given
 from wslddp.files.own_folder import new_batch
@@ -29,7 +29,7 @@ from wslddp.text import byte_size, first_few, listed, shell_path
 _Answer = TypeVar("_Answer")
 
 
-class Display(Protocol):
+class ExchangeDisplay(Protocol):
     def say(self, text: str = "") -> None: ...
     def progress(self, text: str) -> None: ...
 
@@ -72,7 +72,7 @@ def _side_by_side(works: Iterable[Callable[[], _Answer]]) -> list[_Answer]:
 class Exchange:
     """One comparison of all PCs' folders. `findings` grows as it goes, and holds even if it fails."""
 
-    def __init__(self, folder: str, pcs: Sequence[Participant], home: int, job: str, display: Display) -> None:
+    def __init__(self, folder: str, pcs: Sequence[Participant], home: int, job: str, display: ExchangeDisplay) -> None:
         """`pcs` are in the order of their ranks, and `home` is the controller among them."""
         self._folder, self._pcs, self._home, self._job, self._display = folder, pcs, home, job, display
         self.findings: list[Finding] = []
@@ -103,7 +103,7 @@ class Exchange:
                 raise self._failure(pc, error) from None
         return holdings
 
-    def _need(self, pc: int, holdings: Holdings, request: Install) -> Need:
+    def _need(self, pc: int, holdings: Holdings, request: Install) -> Shortfall:
         """Find out what has to travel to a PC, and tell the user. Unfinished saves come only if there is room."""
         new = new_content(holdings.ledger.files, request.put)
         size = sum(info.size for info in new.values() if info.kind == "file")
@@ -111,12 +111,12 @@ class Exchange:
             raise self._failure(pc, f"it needs {byte_size(size)} more, and {byte_size(holdings.free_bytes)} are free")
         if not room.fits(size + sum(info.size for info in request.home.values()), holdings.free_bytes):
             request.home = {}
-        need = Need.of(self._pcs[pc].ask, sizes_of([*new.values(), *request.home.values()]))
+        need = Shortfall.of(self._pcs[pc].ask, sizes_of([*new.values(), *request.home.values()]))
         if names := {path.partition(b"/")[0] for path, info in new.items() if info.digest in need.sizes}:
             self._display.say(f"{self._pcs[pc].name}, {self._folder}: getting {_names(names)}, {byte_size(need.size)}")
         return need
 
-    def _carry(self, ledgers: Sequence[Ledger], needs: Sequence[Need]) -> None:
+    def _carry(self, ledgers: Sequence[Ledger], needs: Sequence[Shortfall]) -> None:
         giver_of: dict[bytes, Giver] = {}
         for pc in sorted(range(len(ledgers)), key=lambda each: each == self._home):  # the last one counts
             held: list[FileInfo] = [

@@ -107,7 +107,7 @@ class _OldJournal:
         self._usual_count: dict[bytes, int] = {}  # of the files that a save of each series writes
         self._being_written: set[bytes] = set()
 
-    def _saved(self, note: _Whole) -> Iterator[journal.Note]:
+    def _saved(self, note: _Whole) -> Iterator[journal.JournalEntry]:
         files = {path: FileInfo("file", 0, seen.size, seen.written_ns) for path, seen in note.essence.items()}
         for path, info in files.items() if note.copy else ():
             with suppress(FileNotFoundError):
@@ -135,7 +135,7 @@ class _OldJournal:
             if is_short or (name in self._being_written and not is_shown_whole):
                 yield from written if whole else [name]
 
-    def converted(self) -> Iterator[journal.Note]:
+    def converted(self) -> Iterator[journal.JournalEntry]:
         has_succeeded = False
         for note in frames.stored(self._own.full(JOURNAL), _Begun | _Whole | _Writing | _Pruned | _Ended):
             match note:

@@ -11,7 +11,7 @@ from wslddp.files.saves.folder import SharedFolder
 from wslddp.files.saves.last_attempt import LastAttempt
 from wslddp.files.saves.messages import Close, Holdings, Install, Installed, Settle, Survey, Surveyed
 from wslddp.files.scan import bytes_in
-from wslddp.files.store import Store
+from wslddp.files.store import ContentStore
 
 _FOR_THE_WORKERS = 10  # seconds in which they end once their wslddp is gone
 
@@ -22,7 +22,7 @@ class Holder:
     def __init__(self, request: Survey) -> None:
         """Raises Problem or OSError."""
         self._folder = SharedFolder(os.fsdecode(request.directory), os.fsdecode(request.folder), request.batch)
-        self.store = Store(self._folder.own)
+        self.store = ContentStore(self._folder.own)
         self._attempt: LastAttempt | None = None
         self._is_receiver = False
 

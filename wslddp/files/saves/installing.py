@@ -16,7 +16,7 @@ from wslddp.files.saves.folder import SharedFolder
 from wslddp.files.saves.keeping import last_save_of_the_longest_attempt
 from wslddp.files.saves.ledger import FORMAT, Alternative, File
 from wslddp.files.saves.messages import Install
-from wslddp.files.store import Store, sizes_of
+from wslddp.files.store import ContentStore, sizes_of
 from wslddp.state_folder import borrower
 
 
@@ -28,7 +28,7 @@ class _Plan(msgspec.Struct):
 class _Installing:
     """One request."""
 
-    def __init__(self, folder: SharedFolder, store: Store, request: Install) -> None:
+    def __init__(self, folder: SharedFolder, store: ContentStore, request: Install) -> None:
         self._folder, self._ledger, self._store, self._request = folder, folder.ledger, store, request
         self._ledger.history = request.history
         self._of_the_longest_attempt = last_save_of_the_longest_attempt(self._ledger, request.job)
@@ -115,7 +115,7 @@ def new_content(present: dict[bytes, File], put: dict[bytes, File]) -> dict[byte
     }
 
 
-def install(folder: SharedFolder, store: Store, request: Install) -> None:
+def install(folder: SharedFolder, store: ContentStore, request: Install) -> None:
     """Make the changes, if all their content has come. A log that was rewritten meanwhile is passed over."""
     require_plain_files({path: file.info for path, file in request.put.items()})
     require_plain_files(request.home)
@@ -130,7 +130,10 @@ def install(folder: SharedFolder, store: Store, request: Install) -> None:
 def finish_a_cut_install(folder: SharedFolder) -> None:
     """Go through a stored plan again. What has been put into place already has no content waiting any more."""
     with suppress(FileNotFoundError, ValueError), open(path := folder.own.full(PLAN), "rb") as file:
-        request, store = stored.decode(file.read(), _Plan, FORMAT, path, msgspec.msgpack).request, Store(folder.own)
+        request, store = (
+            stored.decode(file.read(), _Plan, FORMAT, path, msgspec.msgpack).request,
+            ContentStore(folder.own),
+        )
         store.expect(Expect(sizes_of([*(each.info for each in request.put.values()), *request.home.values()])))
         folder.take_stock()
         _Installing(folder, store, request).run()

@@ -75,10 +75,10 @@ class Judged(msgspec.Struct, tag=True):
     verdict: Verdict
 
 
-Note = Begun | Saved | Lasted | Removed | Logs | Writing | Unfinished | Ended | Judged
+JournalEntry = Begun | Saved | Lasted | Removed | Logs | Writing | Unfinished | Ended | Judged
 
 
-class Progress(msgspec.Struct, frozen=True):
+class Pulse(msgspec.Struct, frozen=True):
     """The content of the pulse file."""
 
     steps: int = 0
@@ -141,7 +141,7 @@ class Journal:
         self.ending: Ended | None = None
         self.verdict: Verdict | None = None
         self.may_be_setting_up = True
-        self.progress = Progress()
+        self.progress = Pulse()
 
     def _take_save(self, note: Saved) -> None:
         written = {path: info for path, info in note.changes.items() if info and info.kind != "folder"}
@@ -150,7 +150,7 @@ class Journal:
         self.may_be_setting_up &= note.steps is None
         _apply(self.state, note.changes)
 
-    def take(self, note: Note) -> None:
+    def take(self, note: JournalEntry) -> None:
         match note:
             case Saved():
                 self._take_save(note)
@@ -171,7 +171,7 @@ class Journal:
             case Judged(verdict):
                 self.verdict = verdict
 
-    def add(self, *notes: Note) -> None:
+    def add(self, *notes: JournalEntry) -> None:
         """Put notes on the disk. A full disk leaves no half of one behind, which would hide all that follow."""
         with open(self._path, "ab", buffering=0) as file:
             size, data = file.tell(), b"".join(frames.framed(msgspec.msgpack.encode(note)) for note in notes)
@@ -216,13 +216,13 @@ def format_of(own: OwnFolder) -> int | None:
 
 def read(own: OwnFolder, ledger: Ledger) -> Journal | None:
     """Read a journal as far as it is whole. None if there is none."""
-    notes = frames.stored(own.full(JOURNAL), Note)
+    notes = frames.stored(own.full(JOURNAL), JournalEntry)
     if not isinstance(begun := next(notes, None), Begun):
         return None
     journal = Journal(own, ledger, begun)
     for note in notes:
         journal.take(note)
-    journal.progress = next(frames.stored(own.full(PULSE), Progress), Progress())
+    journal.progress = next(frames.stored(own.full(PULSE), Pulse), Pulse())
     number, step = journal.progress.lasted
     if number == len(journal.saves) - 1:
         journal.take(Lasted(step))

@@ -9,21 +9,21 @@ from msgspec.structs import replace
 
 from wslddp.files.saves import formats
 from wslddp.files.saves.ledger import Verdict
-from wslddp.files.saves.messages import Report, Save
-from wslddp.files.saves.shapes import Kind, Shape, is_complete, joined, pattern
+from wslddp.files.saves.messages import AttemptReport, ProvenRange
+from wslddp.files.saves.shapes import FileGroup, Shape, is_complete, joined, pattern
 
 _MOST_SHAPES = 16
 
 
-def _save_at(report: Report, step: int) -> Save:
+def _save_at(report: AttemptReport, step: int) -> ProvenRange:
     return report.saves[max(bisect_right(report.saves, step, key=lambda save: save.first) - 1, 0)]
 
 
-def _later_saves(report: Report, step: int) -> list[Save]:
+def _later_saves(report: AttemptReport, step: int) -> list[ProvenRange]:
     return [save for save in report.saves if save.first > step and save.written]
 
 
-def _common_steps(reports: Sequence[Report], limit: int | None) -> Iterator[int]:
+def _common_steps(reports: Sequence[AttemptReport], limit: int | None) -> Iterator[int]:
     """Give the steps that end a range in which all PCs have a save, the newest first.
 
     A PC that has trained past the first save without writing is one that does not save. It holds nothing back.
@@ -34,11 +34,11 @@ def _common_steps(reports: Sequence[Report], limit: int | None) -> Iterator[int]
     return (step for step in sorted(ends, reverse=True) if all(step <= _save_at(each, step).last for each in savers))
 
 
-def _is_restorable(reports: Sequence[Report], step: int) -> bool:
+def _is_restorable(reports: Sequence[AttemptReport], step: int) -> bool:
     return all(_save_at(report, step).is_restorable for report in reports)
 
 
-def _usual_shapes(reports: Sequence[Report], step: int) -> list[Shape]:
+def _usual_shapes(reports: Sequence[AttemptReport], step: int) -> list[Shape]:
     """Describe the saves up to a step. Parts on different PCs belong together if written at the same steps."""
     parts = [
         (before.last, save.first, save.written)
@@ -57,7 +57,7 @@ def _usual_shapes(reports: Sequence[Report], step: int) -> list[Shape]:
     return [shapes[index] for index in sorted(newest.values())[-_MOST_SHAPES:]]
 
 
-def _unfinished_shard_folders(reports: Sequence[Report]) -> set[bytes]:
+def _unfinished_shard_folders(reports: Sequence[AttemptReport]) -> set[bytes]:
     """Find shards that lack their index. Rank 0 writes that, so without its report none is known to."""
     if all(report.attempt.rank for report in reports):
         return set()
@@ -65,7 +65,7 @@ def _unfinished_shard_folders(reports: Sequence[Report]) -> set[bytes]:
     return {folder for report in reports for folder in report.shard_folders} - finished
 
 
-def _has_an_end_that_counts(reports: Sequence[Report], step: int) -> bool:
+def _has_an_end_that_counts(reports: Sequence[AttemptReport], step: int) -> bool:
     """Say whether all that has been written after a step looks like one more whole save."""
     later = [_later_saves(report, step) for report in reports]
     files = [item for report in reports for item in report.unproven.items()]
@@ -87,18 +87,18 @@ def _has_an_end_that_counts(reports: Sequence[Report], step: int) -> bool:
     known = {name for shape in usual for name in shape}
     usual += [shape for report in reports for shape in report.found_shapes if known.isdisjoint(shape)]
     proven = [save.written for saves in later for save in saves]
-    kinds = [({pattern(path): Kind([file.size], file.soundness == "whole")}, file) for path, file in files]
+    kinds = [({pattern(path): FileGroup([file.size], file.soundness == "whole")}, file) for path, file in files]
     # Saves may follow each other too fast to be seen. Then what came after the last step has to be one by itself.
     last_only = [kind for kind, file in kinds if file.is_after_the_last_step]
     wholes = [[kind for kind, _ in kinds], *([last_only] if last_only else [])]
     return all(is_complete(joined([*proven, *parts]), usual) for parts in wholes)
 
 
-def _saves_in_all(reports: Sequence[Report]) -> int:
+def _saves_in_all(reports: Sequence[AttemptReport]) -> int:
     return max(report.save_count + bool(report.unproven) for report in reports)
 
 
-def _by_formats(reports: Sequence[Report], as_it_is: Verdict, earlier: Verdict | None) -> Verdict:
+def _by_formats(reports: Sequence[AttemptReport], as_it_is: Verdict, earlier: Verdict | None) -> Verdict:
     broken = {path for report in reports for path in report.broken} | _unfinished_shard_folders(reports)
     saves = max(report.save_count for report in reports) if broken else as_it_is.saves
     return replace(
@@ -106,7 +106,7 @@ def _by_formats(reports: Sequence[Report], as_it_is: Verdict, earlier: Verdict |
     )
 
 
-def _limit(reports: Sequence[Report], earlier: Verdict | None) -> int | None:
+def _limit(reports: Sequence[AttemptReport], earlier: Verdict | None) -> int | None:
     """Give the last step that a PC which saves, and is not there now, is known to have."""
     if earlier and earlier.step is not None:
         return earlier.step
@@ -114,7 +114,7 @@ def _limit(reports: Sequence[Report], earlier: Verdict | None) -> int | None:
     return agreed.step if set(agreed.ranks) - {report.attempt.rank for report in reports} else None
 
 
-def _by_steps(reports: Sequence[Report], as_it_is: Verdict, limit: int | None) -> Verdict | None:
+def _by_steps(reports: Sequence[AttemptReport], as_it_is: Verdict, limit: int | None) -> Verdict | None:
     """Judge by the proven saves. None if that would take a save of which there is no copy."""
     common = list(_common_steps(reports, limit))
     restorable = [step for step in common if _is_restorable(reports, step)]
@@ -135,7 +135,7 @@ def _by_steps(reports: Sequence[Report], as_it_is: Verdict, limit: int | None) -
     return replace(verdict, step_before=step_before, shapes=_usual_shapes(reports, kept))
 
 
-def judge(reports: Sequence[Report], earlier: Verdict | None = None) -> Verdict:
+def judge(reports: Sequence[AttemptReport], earlier: Verdict | None = None) -> Verdict:
     """Judge one attempt. `earlier` is the verdict that others of its PCs have had already."""
     ranks, steps = [report.attempt.rank for report in reports], max(report.steps for report in reports)
     as_it_is = Verdict(saves=_saves_in_all(reports), steps=steps, shapes=_usual_shapes(reports, steps), ranks=ranks)

@@ -15,8 +15,8 @@ from wslddp.files.saves import formats, logs
 from wslddp.files.saves.folder import SharedFolder
 from wslddp.files.saves.journal import PULSE, Journal, is_same
 from wslddp.files.saves.keeping import MOST_KEPT
-from wslddp.files.saves.messages import Report, Save, Unproven
-from wslddp.files.saves.shapes import Kind, Shape, pattern, shape_of, superseded
+from wslddp.files.saves.messages import AttemptReport, ProvenRange, Unproven
+from wslddp.files.saves.shapes import FileGroup, Shape, pattern, shape_of, superseded
 from wslddp.files.saves.spares import Spares
 
 # Nanoseconds for which workers may have outlived the last pulse that is on the disk.
@@ -106,12 +106,12 @@ class LastAttempt:
             lost |= {path for path, info in saves[number].undo.items() if not self.is_at_hand(path, info)}
         return found
 
-    def _proven_saves(self) -> Iterator[Save]:
+    def _proven_saves(self) -> Iterator[ProvenRange]:
         sizes: dict[bytes, int] = {}
         for number, save in enumerate(self.journal.saves):
             sizes |= {path: info.size for path, info in self.journal.written_by(number).items()}
             if save.steps:
-                yield Save(*save.steps, shape_of(sizes), number in self.restorable)
+                yield ProvenRange(*save.steps, shape_of(sizes), number in self.restorable)
                 sizes = {}
 
     def _soundness(self, path: bytes) -> formats.Soundness:
@@ -133,7 +133,7 @@ class LastAttempt:
         for path, info in self.journal.found.items():
             is_alike = formats.has_checkpoint_name(path) or os.path.splitext(path)[1] in suffixes
             if info.kind == "file" and is_alike and path not in self.journal.logs:
-                shapes.setdefault(pattern(os.path.dirname(path)), {})[pattern(path)] = Kind([info.size])
+                shapes.setdefault(pattern(os.path.dirname(path)), {})[pattern(path)] = FileGroup([info.size])
         return list(shapes.values())
 
     @cached_property
@@ -156,7 +156,7 @@ class LastAttempt:
                 return broken if has_had_another_save else folder
         return broken
 
-    def report(self) -> Report:
+    def report(self) -> AttemptReport:
         journal, progress, history = self.journal, self.journal.progress, self._folder.ledger.history
         has_succeeded = bool(journal.ending and journal.ending.has_succeeded)
         shown = {} if has_succeeded else {path: self._soundness(path) for path in self.tail}
@@ -172,7 +172,7 @@ class LastAttempt:
         written = [path for path, info in self.found.items() if not is_same(journal.found.get(path), info)]
         indexes = (path for path in written if formats.is_index_of_shards(path))
         shards = (path for path in written if formats.is_shard(path) and path not in self.by_hand)
-        return Report(
+        return AttemptReport(
             attempt=journal.begun.attempt,
             has_succeeded=has_succeeded,
             steps=progress.steps,

@@ -9,7 +9,7 @@ from wslddp.files.saves.shapes import Shape
 
 FORMAT = 2
 Number = Annotated[int, msgspec.Meta(ge=0, le=1 << 60)]
-Name = Annotated[str, msgspec.Meta(pattern=r"\A[0-9A-Za-z_-]{0,60}\Z")]  # of a job, an attempt or a batch
+Label = Annotated[str, msgspec.Meta(pattern=r"\A[0-9A-Za-z_-]{0,60}\Z")]  # of a job, an attempt or a batch
 # Why something is set aside.
 Reason = Literal["unfinished", "replaced", "longest", "unloadable", "home"]
 
@@ -19,12 +19,12 @@ class File(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
     info: FileInfo
     generation: Number  # in which it was written
-    attempt: Name = ""  # that has written it; empty for work by hand
-    saved_by: Name = ""  # the job, if it is part of a save
+    attempt: Label = ""  # that has written it; empty for work by hand
+    saved_by: Label = ""  # the job, if it is part of a save
     save: Number = 0  # how many saves the folder had seen by then
     condition: Literal["", "log", "broken"] = ""
     origin: Literal["job", "hand", "received"] = "hand"
-    arrived_in: Name = ""  # the job, for one that was received
+    arrived_in: Label = ""  # the job, for one that was received
     borrower: str = ""  # who has brought it, or whose job has written it
 
     @property
@@ -43,8 +43,8 @@ class Pruned(msgspec.Struct, frozen=True, array_like=True, gc=False):
 class Attempt(msgspec.Struct, frozen=True):
     """One PC's place in an attempt."""
 
-    name: Name = ""
-    job: Name = ""
+    name: Label = ""
+    job: Label = ""
     rank: Number = 0
     pcs: Number = 1
 
@@ -65,7 +65,7 @@ class Verdict(msgspec.Struct, frozen=True):
 class Longest(msgspec.Struct, frozen=True):
     """The attempt of a job that has trained for longest."""
 
-    job: Name = ""
+    job: Label = ""
     generation: Number = 0
     length: tuple[Number, Number] = (0, 0)  # in steps, and in saves
 
@@ -84,7 +84,7 @@ class Stored(msgspec.Struct, frozen=True):
 
     info: FileInfo
     place: bytes
-    saved_by: Name
+    saved_by: Label
 
 
 class Alternative(msgspec.Struct, frozen=True):
@@ -111,7 +111,7 @@ class Ledger(msgspec.Struct):
     pruned: dict[bytes, Pruned] = {}
     history: History = History()
     next_attempt: Attempt = Attempt()
-    verdicts: dict[Name, Verdict] = {}  # on the last few attempts, for a PC that was away when they were judged
+    verdicts: dict[Label, Verdict] = {}  # on the last few attempts, for a PC that was away when they were judged
     alternative: Alternative = Alternative()
     to_bring_home: dict[bytes, FileInfo] = {}  # unfinished saves, by their places among what is set aside
     notices: list[Notice] = []

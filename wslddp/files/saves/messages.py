@@ -7,7 +7,7 @@ import msgspec
 from wslddp.files.info import FileInfo, Size
 from wslddp.files.saves.agreed import Agreed
 from wslddp.files.saves.formats import Soundness
-from wslddp.files.saves.ledger import Attempt, File, History, Ledger, Name, Notice, Number, Pruned, Verdict
+from wslddp.files.saves.ledger import Attempt, File, History, Label, Ledger, Notice, Number, Pruned, Verdict
 from wslddp.files.saves.shapes import Shape
 
 Swap = Literal["", "to-the-save-before", "to-the-newer-save"]
@@ -18,10 +18,10 @@ class Survey(msgspec.Struct, tag=True):
 
     directory: bytes  # of the job
     folder: bytes  # as it counts from there
-    batch: Name  # for all that is set aside now
+    batch: Label  # for all that is set aside now
 
 
-class Save(msgspec.Struct, frozen=True, array_like=True):
+class ProvenRange(msgspec.Struct, frozen=True, array_like=True):
     """A state that one PC's folder is proven to have had from the first step to the last."""
 
     first: Number
@@ -39,7 +39,7 @@ class Unproven(msgspec.Struct, frozen=True, array_like=True):
     is_after_the_last_step: bool = True
 
 
-class Report(msgspec.Struct, frozen=True, kw_only=True):
+class AttemptReport(msgspec.Struct, frozen=True, kw_only=True):
     """An attempt, as one PC has seen it."""
 
     attempt: Attempt
@@ -48,7 +48,9 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     can_prove: bool = True  # the script has an optimiser, and the folder has rested across a step now and then
     lacks_room: bool = False
     save_count: Number = 0  # of those that have written something
-    saves: Annotated[list[Save], msgspec.Meta(min_length=1)]  # the oldest first, which is the folder as it was found
+    saves: Annotated[
+        list[ProvenRange], msgspec.Meta(min_length=1)
+    ]  # the oldest first, which is the folder as it was found
     unproven: dict[bytes, Unproven] = {}
     has_deleted_its_last_save: bool = False
     agreed: Agreed = Agreed()
@@ -62,8 +64,8 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
 class Surveyed(msgspec.Struct, tag=True):
     """The answer to Survey."""
 
-    report: Report | None
-    verdicts: dict[Name, Verdict]
+    report: AttemptReport | None
+    verdicts: dict[Label, Verdict]
 
 
 class Settle(msgspec.Struct, tag=True):
@@ -83,7 +85,7 @@ class Holdings(msgspec.Struct, tag=True):
 class Install(msgspec.Struct, tag=True, kw_only=True):
     """Asks for changes. The content of the files in `put` and `home` has arrived."""
 
-    job: Name = ""
+    job: Label = ""
     generation: Number = 0
     history: History = History()
     pruned: dict[bytes, Pruned] = {}
@@ -105,5 +107,5 @@ class Close(msgspec.Struct, tag=True):
     are_results_home: bool = False
 
 
-Request = Survey | Settle | Install | Close
-Answer = Surveyed | Holdings | Installed | Close
+ShareRequest = Survey | Settle | Install | Close
+ShareAnswer = Surveyed | Holdings | Installed | Close

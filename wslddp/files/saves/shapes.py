@@ -12,14 +12,14 @@ _ENOUGH_IF_WHOLE, _ENOUGH_IF_UNKNOWN = 0.5, 0.9
 _NUMBER = re.compile(rb"[0-9]+")
 
 
-class Kind(msgspec.Struct, frozen=True, array_like=True):
+class FileGroup(msgspec.Struct, frozen=True, array_like=True):
     """The files of one save that have the same pattern."""
 
     sizes: list[Size]  # the smallest first
     is_whole: bool = False  # as their formats show
 
 
-Shape = dict[bytes, Kind]  # by pattern
+Shape = dict[bytes, FileGroup]  # by pattern
 
 
 def pattern(path: bytes) -> bytes:
@@ -33,21 +33,21 @@ def numbers_in(path: bytes) -> tuple[int, ...]:
 
 def joined(shapes: Iterable[Shape]) -> Shape:
     """Add up the parts of one save."""
-    parts: dict[bytes, list[Kind]] = {}
+    parts: dict[bytes, list[FileGroup]] = {}
     for name, kind in (item for shape in shapes for item in shape.items()):
         parts.setdefault(name, []).append(kind)
     return {
-        name: Kind(sorted(size for kind in kinds for size in kind.sizes), all(kind.is_whole for kind in kinds))
+        name: FileGroup(sorted(size for kind in kinds for size in kind.sizes), all(kind.is_whole for kind in kinds))
         for name, kinds in parts.items()
     }
 
 
 def shape_of(sizes: Mapping[bytes, int]) -> Shape:
-    return joined({pattern(path): Kind([size])} for path, size in sizes.items())
+    return joined({pattern(path): FileGroup([size])} for path, size in sizes.items())
 
 
 def _has_all_of(shape: Shape, usual: Shape) -> bool:
-    def is_enough(kind: Kind, before: Kind) -> bool:
+    def is_enough(kind: FileGroup, before: FileGroup) -> bool:
         share = _ENOUGH_IF_WHOLE if kind.is_whole else _ENOUGH_IF_UNKNOWN
         pairs = zip(kind.sizes, before.sizes, strict=False)
         return len(kind.sizes) >= len(before.sizes) and all(size >= share * usual_size for size, usual_size in pairs)

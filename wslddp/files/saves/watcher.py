@@ -22,7 +22,7 @@ from wslddp.files.saves import journal as notes
 from wslddp.files.saves.agreed import Agreed
 from wslddp.files.saves.clock import Reading
 from wslddp.files.saves.folder import SharedFolder
-from wslddp.files.saves.journal import Changes, Journal, Progress, changes_from, is_same
+from wslddp.files.saves.journal import Changes, Journal, Pulse, changes_from, is_same
 from wslddp.files.saves.keeping import Keeping
 from wslddp.files.saves.spares import Spares
 from wslddp.state_folder import borrower
@@ -35,7 +35,7 @@ _QUIET = 2  # seconds without a change, after which such a script's save counts 
 _HOPELESS = 10  # steps in a row at which the folder has not rested
 
 
-class Listener(Protocol):
+class SaveListener(Protocol):
     """The rest of the job."""
 
     def agreed(self) -> Agreed: ...
@@ -61,7 +61,7 @@ class _Candidate:
 class Watcher:
     """Notes one attempt's saves on this PC. `look` does the work, and `start` calls it until `finish`."""
 
-    def __init__(self, folder: SharedFolder, read_steps: Callable[[], Reading], listener: Listener) -> None:
+    def __init__(self, folder: SharedFolder, read_steps: Callable[[], Reading], listener: SaveListener) -> None:
         """Begin before the script does. Raises Problem or OSError."""
         if notes.format_of(folder.own):
             raise folder.failure("another job has just used it")
@@ -186,7 +186,7 @@ class Watcher:
         """Note how far the attempt is. It is flushed once a second, or `at_once`."""
         before, longest = self._journal.progress, self._folder.ledger.history.longest
         has_stepped_before = longest.job == self._journal.begun.attempt.job and longest.length[0] > 0
-        progress = self._journal.progress = Progress(
+        progress = self._journal.progress = Pulse(
             steps=now.most,
             first_step_ns=now.first_step_ns,
             last_step_ns=now.last_step_ns,

@@ -14,14 +14,14 @@ _MOST_RANK, _MOST_STEPS = 1024, 100_000
 
 
 @dataclass(frozen=True)
-class Remedy:
+class TrafficOption:
     """`kind` is fp16, powersgd or average. `number` is PowerSGD's rank, or the steps between two averages."""
 
     kind: str
     number: int = 0
 
     @classmethod
-    def parse(cls, compress: str | None, average_every: int | None) -> "Remedy | None":
+    def parse(cls, compress: str | None, average_every: int | None) -> "TrafficOption | None":
         """Read --compress and --average-every. Raises ValueError."""
         if compress is not None and average_every is not None:
             raise ValueError("choose either --compress or --average-every.")
@@ -37,7 +37,7 @@ class Remedy:
         return cls("fp16") if match[0] == "fp16" else cls("powersgd", int(match[1] or DEFAULT_RANK))
 
     @classmethod
-    def of_this_process(cls) -> "Remedy | None":
+    def of_this_process(cls) -> "TrafficOption | None":
         """Read the variable. Raises ValueError."""
         text = os.environ.get(VARIABLE, "")
         kind, _, number = text.partition(":")

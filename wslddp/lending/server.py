@@ -24,8 +24,8 @@ CarryOut = Callable[[Pair, "asyncssh.SSHServerProcess[bytes]"], Awaitable[None]]
 _Challenge = bool | tuple[str, str, str, Sequence[tuple[str, bool]]]
 
 
-class Host(Protocol):
-    """What is behind the door."""
+class PairingHost(Protocol):
+    """What the server works for: it has the offer, and hears of each pairing."""
 
     offer: Offer | None
 
@@ -47,8 +47,8 @@ class _MeteredSocket(socket.socket):
 class _Caller(asyncssh.SSHServer):
     """Authenticates one connection. Pairing is a keyboard-interactive dialogue of SSH, which lets no one in."""
 
-    def __init__(self, door: "Door", line: _MeteredSocket) -> None:
-        self._door, self._line, self._has_tried = door, line, False
+    def __init__(self, server: "SshServer", line: _MeteredSocket) -> None:
+        self._server, self._line, self._has_tried = server, line, False
         self._try: LendersSide | None = None
         self._borrower: Pair | None = None
 
@@ -56,7 +56,7 @@ class _Caller(asyncssh.SSHServer):
         self._connection = conn
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._door.admitted.pop(self._connection, None)
+        self._server.admitted.pop(self._connection, None)
 
     def public_key_auth_supported(self) -> bool:
         return True
@@ -72,21 +72,21 @@ class _Caller(asyncssh.SSHServer):
     def auth_completed(self) -> None:
         assert self._borrower
         self._line.bytes_left = float("inf")
-        self._door.strangers.pop(self._line, None)
-        self._door.admitted[self._connection] = self._borrower
+        self._server.strangers.pop(self._line, None)
+        self._server.admitted[self._connection] = self._borrower
 
     def kbdint_auth_supported(self) -> bool:
         return True
 
     def get_kbdint_challenge(self, username: str, lang: str, submethods: str) -> _Challenge:
-        if username != exchange.USER or self._has_tried or not (this_try := self._door.next_try):
+        if username != exchange.USER or self._has_tried or not (this_try := self._server.next_try):
             return False
         self._has_tried, self._try = True, this_try
         return "", "", "", [(this_try.opening, False)]
 
     def validate_kbdint_response(self, username: str, responses: Sequence[str]) -> _Challenge:
-        host, this_try, self._try = self._door.host, self._try, None
-        if not (this_try and host.offer and this_try is self._door.next_try):
+        host, this_try, self._try = self._server.host, self._try, None
+        if not (this_try and host.offer and this_try is self._server.next_try):
             return False
         try:
             with exchange.taking_a_fixed_time():
@@ -100,10 +100,10 @@ class _Caller(asyncssh.SSHServer):
         return "", "", "", [(confirmation, False)]
 
 
-class Door:
+class SshServer:
     """Listens, and hands each request of a borrower on."""
 
-    def __init__(self, own_key: asyncssh.SSHKey, names: tuple[str, ...], host: Host) -> None:
+    def __init__(self, own_key: asyncssh.SSHKey, names: tuple[str, ...], host: PairingHost) -> None:
         self._key, self.host = own_key, host
         # All openings are computed now, so no caller can time that, or have it done again without using up a try.
         identity, offer = Identity(names, key.public(own_key)), host.offer

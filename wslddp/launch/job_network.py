@@ -16,7 +16,7 @@ LOOPBACK = "127.0.0.1"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Venue:
+class JobNetwork:
     """All that a job needs to know about the network."""
 
     meeting: PeerMeeting
@@ -29,26 +29,26 @@ class Venue:
     link_rate: float = 0  # bytes a second, on the slowest path
 
 
-class NoVenue(Exception):
+class NetworkUnfit(Exception):
     """The PCs have met, and cannot hold a job."""
 
     def __init__(self, findings: Sequence[Finding]) -> None:
         self.findings = ordered(findings)
 
 
-async def surveyed(survey: NetworkSurvey) -> Venue:
-    """Test the network between the PCs that have met, and free the ports for torch. Raises NoVenue."""
+async def surveyed(survey: NetworkSurvey) -> JobNetwork:
+    """Test the network between the PCs that have met, and free the ports for torch. Raises NetworkUnfit."""
     result = await survey.run()
     if obstacles := [*for_run.obstacles(result), *survey.order_differences(result, "error")]:
-        raise NoVenue(obstacles)
+        raise NetworkUnfit(obstacles)
     if result.store is None:
         warnings = [item for item in result.all_findings if item.severity != "info"]
         first = survey.label(next(iter(result.endpoints)))
-        raise NoVenue(warnings or [finding("unknown-peer", survey.host.name, peer=first)])
+        raise NetworkUnfit(warnings or [finding("unknown-peer", survey.host.name, peer=first)])
     survey.hand_ports_over()
     own = tuple(each.address or "" for each in result.endpoints.values())
     called = (each.address for each in result.all_calls)
-    return Venue(
+    return JobNetwork(
         meeting=survey.meeting,
         label=survey.label,
         store=result.store,
@@ -67,9 +67,9 @@ def _free_port() -> int:
         return port
 
 
-def on_this_pc(meeting: PeerMeeting, host: ThisPc, typed_ports: Sequence[int] = ()) -> Venue:
+def on_this_pc(meeting: PeerMeeting, host: ThisPc, typed_ports: Sequence[int] = ()) -> JobNetwork:
     """Give a place on loopback, whoever else is in the meeting."""
-    return Venue(
+    return JobNetwork(
         meeting=meeting,
         label=lambda _: host.name,
         store=Store((meeting.id,), LOOPBACK, typed_ports[0] if typed_ports else _free_port()),
@@ -78,7 +78,7 @@ def on_this_pc(meeting: PeerMeeting, host: ThisPc, typed_ports: Sequence[int] = 
     )
 
 
-async def alone(host: ThisPc, typed_ports: Sequence[int]) -> Venue:
+async def alone(host: ThisPc, typed_ports: Sequence[int]) -> JobNetwork:
     """Hold a job on this PC alone. That needs no set-up and no network."""
     meeting = PeerMeeting(host, "run", ())
     await meeting.meet((), 1, False, lambda _: None)

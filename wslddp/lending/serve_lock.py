@@ -33,8 +33,8 @@ def has_a_serve_from_logon() -> bool:
     return stored.is_locked(pairs.folder() / "logon.lock")
 
 
-class Post:
-    """The place of the PC's one serve. A note in its file says who has it, or that the owner has withdrawn the PC."""
+class ServeLock:
+    """Held by the one serve of this PC. A note in its file says who has it, or that the owner has withdrawn the PC."""
 
     def __init__(self) -> None:
         self._descriptor, self._request = _open("serve.lock"), pairs.folder() / "make-way"
