@@ -1,4 +1,4 @@
-"""What a wslddp with no terminal of its own says, in place of lines on a screen: in a job's log, or to a seat.
+"""What a wslddp with no terminal of its own reports: to a job's log, and from there to a seat.
 
 Each event is one line of JSON, after a mark. Other lines among them, such as a shell's, are plain text.
 """
@@ -14,19 +14,67 @@ from wslddp.findings import Finding
 MARK = b"\x1ewslddp "
 _Columns = Annotated[int, msgspec.Meta(ge=0, le=100)]
 _Step = Annotated[int, msgspec.Meta(ge=0, le=1 << 60)]
-# What the end of one attempt at a job means for the next.
-Outlook = Literal[
-    "unstarted",  # torchrun was not started
-    "done",
+EndReason = Literal[
+    "succeeded",
     "stopped",  # by the user
-    "terminated",  # this PC was told to end it, as when it shuts down
-    "passing",  # a failure that another attempt may not have
-    "lasting",  # a failure that would only repeat
+    "terminated",  # this PC was told to end the job, as when it shuts down
+    "pc-lost",
+    "script-failed",  # or its torchrun
+    "not-started",
 ]
 
 
-class Paragraph(msgspec.Struct, tag=True):
-    """Text to wrap, as for Screen.say."""
+class Fact(msgspec.Struct, tag=True, kw_only=True):
+    """Something that has happened in a job. A log of format 1 does not say when or where."""
+
+    time: float = 0  # seconds since 1970, by the clock of the PC that keeps the log
+    attempt: int = 0
+    pc: str = ""
+
+
+class Queued(Fact):
+    """The job is in the queue."""
+
+    waits_for: str = ""  # empty until that is known
+
+
+class Started(Fact):
+    """torchrun runs on these PCs, and all that there is to warn of has been said."""
+
+    pcs: list[str]
+
+
+class AttemptOver(Fact):
+    """An attempt has failed, and what follows belongs to the next."""
+
+    next: int = 0
+    most: int = 0
+
+
+class PcAway(Fact):
+    """The job waits for a PC to come back."""
+
+    name: str
+
+
+class HeldUp(Fact):
+    """The job waits until the cause of the last findings is gone."""
+
+    is_collecting: bool = False  # the script has finished
+
+
+class ResultsPending(Fact):
+    """The script has finished, and its results could not be fetched yet."""
+
+
+class Findings(Fact):
+    """Findings for the user to read, in this order."""
+
+    items: list[Finding]
+
+
+class Paragraph(Fact):
+    """A remark in words, which may be wrapped. The other fields are as for Screen.say."""
 
     text: str
     lead: str = ""
@@ -35,17 +83,23 @@ class Paragraph(msgspec.Struct, tag=True):
     hang: _Columns = 0
 
 
-class Verbatim(msgspec.Struct, tag=True):
-    """A line that must not be wrapped."""
+class Verbatim(Fact):
+    """A command or a table's row, which must not be wrapped."""
 
     text: str
     indent: _Columns = 0
 
 
-class Progress(msgspec.Struct, tag=True):
-    """A line that the next output replaces."""
+class Conclusion(Fact):
+    """The last event: how the command has ended, and what its JSON holds."""
 
-    text: str
+    findings: list[Finding]
+    fields: dict[str, Any]
+    status: int = 0
+    reason: EndReason = "not-started"
+    would_repeat: bool = False
+    is_scripts_error: bool = False
+    has_trained: bool = True
 
 
 class Output(msgspec.Struct, tag=True, omit_defaults=True):
@@ -56,14 +110,10 @@ class Output(msgspec.Struct, tag=True, omit_defaults=True):
     pc: str = ""  # empty for our own, where no other PC's output comes with it
 
 
-class Started(msgspec.Struct, tag=True):
-    """torchrun runs on these PCs, and all that there is to warn of has been said."""
+class Progress(msgspec.Struct, tag=True):
+    """What the job is doing at the moment. It holds until the next event."""
 
-    pcs: list[str]
-
-
-class AttemptOver(msgspec.Struct, tag=True):
-    """What follows belongs to the next attempt."""
+    text: str
 
 
 class Proven(msgspec.Struct, tag=True):
@@ -78,25 +128,26 @@ class Header(msgspec.Struct, tag=True):
     format: int
 
 
-class Findings(msgspec.Struct, tag=True):
-    """Findings for the user to read, in this order."""
-
-    items: list[Finding]
-
-
-class Conclusion(msgspec.Struct, tag=True):
-    """The last event: what the command's JSON would hold."""
-
-    findings: list[Finding]
-    fields: dict[str, Any]
-    status: int = 0
-    outlook: Outlook = "unstarted"
-    is_scripts_error: bool = False
-    has_trained: bool = True
-
-
-Event = Paragraph | Verbatim | Progress | Output | Started | AttemptOver | Proven | Header | Findings | Conclusion
+Milestone = Queued | AttemptOver | PcAway | HeldUp | ResultsPending
+Event = Milestone | Started | Findings | Paragraph | Verbatim | Conclusion | Output | Progress | Proven | Header
 _DECODER: msgspec.json.Decoder[Event] = msgspec.json.Decoder(Event)
+
+
+def in_words(event: Milestone) -> str:
+    """Put a job's milestone into a sentence. Empty if it needs none."""
+    match event:
+        case Queued(waits_for):
+            return f"Waiting for {waits_for}." if waits_for else ""
+        case AttemptOver(number, most):
+            return f"Attempt {number} of {most} starts as soon as every PC is ready." if number else ""
+        case PcAway(name):
+            return f"Waiting for {name} to come back."
+        case HeldUp(is_collecting):
+            return (
+                f"{'They are fetched' if is_collecting else 'The job starts again'} as soon as that is out of the way."
+            )
+        case ResultsPending():
+            return "The script has finished, and its results have yet to come here."
 
 
 def to_line(event: Event) -> bytes:

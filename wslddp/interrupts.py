@@ -56,3 +56,37 @@ def raising_on(numbers: Iterable[int]) -> Iterator[None]:
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
+
+
+class Deferred:
+    """Keeps the signals that end a job until they are asked for, so that none cuts the bookkeeping in two."""
+
+    def __init__(self) -> None:
+        self._kept: list[int] = []
+        self._raises = False
+
+    def _take(self, number: int, _: object) -> None:
+        self._kept.append(number)
+        if self._raises:
+            self.raise_the_next()
+
+    def take_over(self) -> None:
+        """Handle the signals from now on."""
+        for number in ending_signals():
+            signal.signal(number, self._take)
+
+    def raise_the_next(self) -> None:
+        """Raise Interrupted if a signal has come."""
+        if self._kept:
+            self._raises = False
+            raise Interrupted(self._kept.pop(0))
+
+    @contextmanager
+    def raising(self) -> Iterator[None]:
+        """Let one signal raise Interrupted during a block."""
+        self._raises = True
+        try:
+            self.raise_the_next()
+            yield
+        finally:
+            self._raises = False

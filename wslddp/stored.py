@@ -1,5 +1,6 @@
 """Read, write and lock wslddp's own files. Each carries its format, and one of a newer format is refused."""
 
+import json
 import math
 import os
 import time
@@ -29,7 +30,7 @@ def require_format(found: int, newest: int, path: AnyPath) -> None:
 
 
 def decode(data: bytes, kind: type[_Content], newest: int, path: AnyPath, codec: Any = msgspec.json) -> _Content:
-    """Decode a file's content, with msgspec.json or msgspec.msgpack.
+    """Decode a file's content, with msgspec.json, msgspec.msgpack or AnyTextJson.
 
     Raises Problem if its format is newer than `newest`, and ValueError if it is damaged.
     """
@@ -44,6 +45,18 @@ def decode(data: bytes, kind: type[_Content], newest: int, path: AnyPath, codec:
 def as_json(content: object) -> bytes:
     """Encode a file's content so that a person can read it."""
     return msgspec.json.format(msgspec.json.encode(content)) + b"\n"
+
+
+class AnyTextJson:
+    """A codec for JSON that also carries text which is not UTF-8, as a path or an argument may be."""
+
+    @staticmethod
+    def encode(content: object) -> bytes:
+        return json.dumps(msgspec.to_builtins(content), indent=2).encode() + b"\n"
+
+    @staticmethod
+    def decode(data: bytes, type: type[_Content]) -> _Content:
+        return msgspec.convert(json.loads(data), type)
 
 
 def write(path: AnyPath, data: bytes, *, private: bool = False) -> None:

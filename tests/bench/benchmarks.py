@@ -9,6 +9,7 @@ from pathlib import Path
 
 from tests.bench.measure import WITH_PEAK, Row, medians, peak_megabytes, python, ratio, seconds
 from tests.bench.one_seat import paired, remote, retry, share, sync
+from tests.bench.queue import sweep, waiting
 from tests.bench.saves import saves
 from tests.bench.slow_links import bench_error, second_model, slow_link
 from tests.lab.api import ROOT, Lab
@@ -107,5 +108,5 @@ def explain():
         yield ratio("explain, 1000 MB / 100 MB", *medians(read, rounds=3), small, 12)
 
 
-_OVERHEAD = (start, two_pcs, eight_pcs, explain, remote, sync, retry, share, saves, paired)
+_OVERHEAD = (start, two_pcs, eight_pcs, explain, remote, sync, retry, share, saves, paired, sweep, waiting)
 ALL = {each.__name__: each for each in (*_OVERHEAD, slow_link, second_model, bench_error)}

@@ -190,7 +190,7 @@ def _cut_the_cable(lab, chance):
 
 
 def _kill(lab, chance):
-    pc, pattern = chance.choice(["SEAT", "OTHER"]), chance.choice(["resuming.py", "launcher.py", "wslddp run --part"])
+    pc, pattern = chance.choice(["SEAT", "OTHER"]), chance.choice(["resuming.py", "launcher.py", "wslddp part"])
     if found := processes(lab, pc, chance.choice([pattern, pattern, "wslddp agent"])):
         lab.run(pc, ["sh", "-c", f"kill -9 {chance.choice(found)}"])
 

@@ -79,3 +79,17 @@ def test_whichever_pc_is_older_is_told_to_upgrade(pair):
     steps.set_version(older, "0.10.0")
     [newer] = pair.run("ALPHA", f"wslddp {command}").findings
     assert (newer["code"], newer["remedy"][:9]) == ("remote-is-newer", "On ALPHA,")
+
+
+def test_the_jobs_of_a_release_are_listed_read_and_stopped(pair):
+    older = steps.released(pair, WITH_PAIRING)
+    assert pair.run("ALPHA", f"{older} run --local {steps.PROBE} fail=ALPHA").status == 1
+    pair.ok("ALPHA", f"{older} run --local --detach {steps.PROBE} linger")
+    pair.start("ALPHA", "wslddp logs -f").wait_for("sum 1")
+    for command in ("logs 1", "logs --json 1", "logs 2"):
+        assert pair.ok("ALPHA", f"wslddp {command}").stdout == pair.ok("ALPHA", f"{older} {command}").stdout
+    before, now = (pair.ok("ALPHA", f"{program} jobs --json").json["jobs"] for program in (older, "wslddp"))
+    assert [{field: job[field] for field in before[0]} for job in now] == before
+    assert first(pair.run("ALPHA", "wslddp explain --json 1")) == ("python-error", "ALPHA")
+    assert pair.ok("ALPHA", "wslddp stop").stdout == "Job 2 is stopped.\n"
+    assert pair.ok("ALPHA", f"wslddp run --json --local {steps.PROBE}").json["job"] == "3"

@@ -6,9 +6,9 @@ import threading
 
 import msgspec
 
+from wslddp.agent.messages import Hello, Request, Welcome
+from wslddp.agent.server import AgentServer
 from wslddp.files import frames
-from wslddp.group.agent_messages import Hello, Request, Welcome
-from wslddp.group.agent_server import AgentServer
 
 
 def write(root, files):

@@ -22,7 +22,7 @@ from wslddp.explain.reading import NotALog
 from wslddp.explain.scan import _Piece, scan
 from wslddp.explain.signature import Signature
 from wslddp.explain.signatures import SIGNATURES
-from wslddp.launch import failure
+from wslddp.node import failure
 
 CASES = Path(__file__).parents[1] / "cases"
 TRACEBACK = 'Traceback (most recent call last):\n  File "train.py", line 9, in <module>\n    main()\n'
@@ -250,20 +250,20 @@ def test_a_damaged_checkpoint_that_the_script_has_passed_over_is_no_cause():
 
 
 @pytest.mark.parametrize(
-    ("case", "outlook", "is_scripts_error"),
+    ("case", "is_its_own"),
     [
-        ("checkpoint-damaged", "lasting", True),  # so that --share goes back to the save before
-        ("wsl-libcuda-not-found", "lasting", True),
-        ("flash-attention-old-gpu", "lasting", True),
-        ("tmp-checkpoint-rename", "lasting", True),
-        ("cuda-init-warning", "passing", False),
-        ("random-run-id", "passing", False),
+        ("checkpoint-damaged", True),  # so that --share goes back to the save before
+        ("wsl-libcuda-not-found", True),
+        ("flash-attention-old-gpu", True),
+        ("tmp-checkpoint-rename", True),
+        ("cuda-init-warning", False),
+        ("random-run-id", False),
     ],
 )
-def test_what_run_makes_of_a_failure_at_the_start(case, outlook, is_scripts_error):
+def test_what_run_makes_of_a_failure_at_the_start(case, is_its_own):
     output = failure.last_output((CASES / f"reports/{case}.log").read_text())
-    ending = failure.explain({"B": failure.TorchrunExit(1, seconds=5, output=output)}, {})
-    assert (ending.outlook, ending.is_scripts_error, missing_file(output)) == (outlook, is_scripts_error, "")
+    result = failure.explain({"B": failure.TorchrunExit(1, seconds=5, output=output)}, {})
+    assert (result.would_repeat, result.is_scripts_error, missing_file(output)) == (is_its_own, is_its_own, "")
 
 
 def test_each_kind_of_memory_has_its_own_remedy():

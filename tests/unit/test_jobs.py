@@ -1,4 +1,4 @@
-"""A job's folder, its log, and which attempts follow which."""
+"""A job's folder, its log, and which failures would only repeat."""
 
 import json
 import os
@@ -8,23 +8,22 @@ import pytest
 from wslddp import events
 from wslddp.explain.missing_file import missing_file
 from wslddp.findings import Problem, finding
-from wslddp.jobs import attempts, folder, log, reading
-from wslddp.jobs.attempts import Attempts, Ending, Retry
-from wslddp.launch import failure
-from wslddp.launch.failure import TorchrunExit
+from wslddp.jobs import folder, log, reading
+from wslddp.jobs.reporter import Reporter
+from wslddp.node import failure
+from wslddp.node.failure import TorchrunExit
 
 CASES = os.path.join(os.path.dirname(__file__), "../cases/real")
 
 
-@pytest.fixture(autouse=True)
-def own_folder(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
+def new_job(**record):
+    return folder.create(folder.JobRecord(**record), spec={})
 
 
 def test_a_job_whose_process_is_gone_has_failed_and_only_ended_ones_make_room():
-    running, lock = folder.create(folder.JobRecord(state="running"))
+    running, lock = new_job(state="running")
     for _ in range(folder.KEPT + 5):
-        os.close(folder.create(folder.JobRecord())[1])
+        os.close(new_job()[1])
     assert [job.id for job in folder.all_jobs()] == [*map(str, range(26, 6, -1)), "1"]
     assert (running.read().state, folder.find(None).read().state, folder.find(" 1").id) == ("running", "failed", "1")
     os.close(lock)
@@ -33,11 +32,11 @@ def test_a_job_whose_process_is_gone_has_failed_and_only_ended_ones_make_room():
 
 @pytest.mark.parametrize(
     ("content", "code"),
-    [('{"format": 2, "state": 7}', "newer-format"), ("", "job-unreadable"), ("[]", "job-unreadable")],
+    [('{"format": 3, "state": 7}', "newer-format"), ("", "job-unreadable"), ("[]", "job-unreadable")],
 )
 def test_a_record_that_cannot_be_used(content, code):
-    job, _ = folder.create(folder.JobRecord())
-    assert json.loads((job.path / "job.json").read_text())["format"] == 1
+    job, _ = new_job()
+    assert json.loads((job.path / "job.json").read_text())["format"] == 2
     (job.path / "job.json").write_text(content)
     with pytest.raises(Problem) as raised:
         job.read()
@@ -47,7 +46,7 @@ def test_a_record_that_cannot_be_used(content, code):
 def test_the_log_is_bounded_and_a_paused_reader_is_told_of_the_gap(monkeypatch):
     monkeypatch.setattr(log, "FILE_BYTES", 2000)
     monkeypatch.setattr(log, "_FOR_A_SLOW_READER", 0.01)
-    job, _ = folder.create(folder.JobRecord())
+    job, _ = new_job()
     writer, keeping_up, paused = log.LogWriter(job), log.LogReader(job), log.LogReader(job)
     seen = paused.read() * 0
     for number in range(2000):
@@ -60,8 +59,32 @@ def test_the_log_is_bounded_and_a_paused_reader_is_told_of_the_gap(monkeypatch):
     assert reading.last_line(job) == "1999"
 
 
+def test_progress_bars_do_not_push_a_jobs_facts_out_of_its_log(monkeypatch):
+    monkeypatch.setattr(log, "FILE_BYTES", 2000)
+    job, _ = new_job()
+    reporter = Reporter("A", log.LogWriter(job).write)
+    for reporter.attempt in (1, 2):
+        reporter.findings([finding("script-must-resume", "A")])
+        reporter.tell(events.Started(["A", "B"]))
+        for _ in range(1000):
+            reporter.job_output(b"\r50%", is_error=True)
+    kept = list(log.stored_events(job))
+    facts = [each for each in kept if isinstance(each, events.Findings | events.Started)]
+    assert [(type(each), each.attempt, each.pc) for each in facts] == [
+        (kind, attempt, "A") for attempt in (1, 2) for kind in (events.Findings, events.Started)
+    ]
+    assert all(each.time >= job.read().created for each in facts)
+    assert sum(isinstance(each, events.Output) for each in kept) < 1000
+
+
+def test_a_sweep_does_not_push_its_first_trials_out():
+    for _ in range(folder.MOST_QUEUED):
+        os.close(new_job(is_from_the_queue=True)[1])
+    assert len(folder.all_jobs()) == folder.MOST_QUEUED > folder.KEPT
+
+
 def test_a_log_that_lost_power_in_the_middle_of_a_line_goes_on():
-    job, _ = folder.create(folder.JobRecord())
+    job, _ = new_job()
     log.LogWriter(job).write(events.Output(b"first\n", pc="A"))
     with open(job.path / "log.0", "ab") as file:
         file.write(events.to_line(events.Output(b"torn"))[:30] + bytes(100))
@@ -73,60 +96,20 @@ def test_a_log_that_lost_power_in_the_middle_of_a_line_goes_on():
     assert reading.outputs(job, every_attempt=False)["A"].startswith(b"1%")
 
 
-class Said(list):
-    def say(self, text=""):
-        self.append(text)
-
-    def findings(self, findings):
-        self.extend(item.code for item in findings)
-
-    def attempt_over(self): ...
-
-
-_ENDINGS = {
-    "off": Ending(1, [finding("remote-off", "B", host="B", address="b")]),
-    "password": Ending(1, [finding("winrm-wrong-password", "B", host="B", user="u")]),
-    **{outlook: Ending(int(outlook != "done"), [], outlook=outlook) for outlook in events.Outlook.__args__},
-}
-
-
 @pytest.mark.parametrize(
-    ("times", "course", "note"),
+    ("case", "seconds", "would_repeat"),
     [
-        (0, "passing", None),
-        (1, "off", None),
-        (1, "passing off off off done", None),
-        (2, "passing passing off passing", "used-up"),
-        (5, "lasting", ""),
-        (5, "passing stopped", None),
-        (5, "terminated", None),
-        (5, "passing password", None),
+        ("torchrun-wrong-shape", 5, True),
+        ("torchrun-no-gpu", 5, True),
+        ("torchrun-wrong-shape", 5000, False),
+        ("torchrun-killed", 5, False),
+        ("nccl-2.32.7-dropped", 5, False),
     ],
 )
-def test_which_attempts_follow(monkeypatch, times, course, note):
-    monkeypatch.setattr(attempts.time, "sleep", lambda _: None)
-    left, said = course.split(), Said()
-    ending = Attempts(lambda: _ENDINGS[left.pop(0)], Retry(times), said).run()
-    assert (left, ending.status) == ([], int(not course.endswith("done")))
-    assert [item.variant for item in ending.findings if item.code == "not-retried"] == [note] * (note is not None)
-    assert said.count("script-must-resume") == bool(times)
-    assert said.count("Waiting for B to come back.") == (" off" in course)
-
-
-@pytest.mark.parametrize(
-    ("case", "seconds", "outlook"),
-    [
-        ("torchrun-wrong-shape", 5, "lasting"),
-        ("torchrun-no-gpu", 5, "lasting"),
-        ("torchrun-wrong-shape", 5000, "passing"),
-        ("torchrun-killed", 5, "passing"),
-        ("nccl-2.32.7-dropped", 5, "passing"),
-    ],
-)
-def test_which_failures_would_only_repeat(case, seconds, outlook):
+def test_which_failures_would_only_repeat(case, seconds, would_repeat):
     with open(f"{CASES}/{case}.log") as file:
         ends = {"A": TorchrunExit(1, stopped=True), "B": TorchrunExit(1, seconds=seconds, output=file.read())}
-    assert failure.explain(ends, {}).outlook == outlook
+    assert failure.explain(ends, {}).would_repeat == would_repeat
 
 
 @pytest.mark.parametrize(

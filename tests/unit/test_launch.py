@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 
 from wslddp.findings import Problem
 from wslddp.host import interfaces
-from wslddp.launch import formats, spelling, variables
-from wslddp.launch.command import Command, separate
+from wslddp.jobs import variables
+from wslddp.jobs.command import Command, separate
+from wslddp.launch import formats, spelling
 from wslddp.launch.placement import Placement
 from wslddp.launch.recipes import RECIPES
 from wslddp.ports import RAY_PORTS

@@ -14,8 +14,8 @@ import psutil
 import pytest
 
 from wslddp import pairs, releases, transport
+from wslddp.agent import client
 from wslddp.findings import Problem
-from wslddp.group import agent
 from wslddp.group.lenders import Pauses, neighbours
 from wslddp.jobs import credentials
 from wslddp.lending import exchange, key, request_log, server
@@ -118,10 +118,10 @@ def test_an_endless_answer_is_cut_off(monkeypatch, stream):
 
 
 def test_an_endless_answer_of_an_agent_is_cut_off(monkeypatch):
-    monkeypatch.setattr(agent, "LONGEST_ANSWER", 100_000)
-    monkeypatch.setattr(agent, "_ON_THE_SEAT", ["sh", "-c", r"printf '\036wslddp '; exec cat /dev/zero"])
+    monkeypatch.setattr(client, "LONGEST_ANSWER", 100_000)
+    monkeypatch.setattr(client, "_ON_THE_SEAT", ["sh", "-c", r"printf '\036wslddp '; exec cat /dev/zero"])
     with pytest.raises(Problem, match="has sent more than"):
-        agent.Agent(Pc(Local(), None)).version()
+        client.Agent(Pc(Local(), None)).version()
 
 
 class Lender:

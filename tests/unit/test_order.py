@@ -3,7 +3,7 @@
 import pytest
 
 from wslddp.cli.job_lines import JobLines
-from wslddp.launch import variables
+from wslddp.jobs import variables
 from wslddp.settings import Peer, Settings, Wishes, dump, load, parse_peers, parse_pythons, python_for
 from wslddp.setup import order
 

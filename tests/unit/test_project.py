@@ -13,7 +13,7 @@ from wslddp.files.project import in_use, listing, owner, sender, sources
 from wslddp.files.project.messages import Applied, Compare, Differences
 from wslddp.files.store import sizes_of
 from wslddp.findings import Problem
-from wslddp.launch import project_check
+from wslddp.node import project_check
 
 
 def listed(root):

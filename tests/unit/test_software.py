@@ -4,8 +4,8 @@ import pytest
 
 from wslddp.checks.software import judge
 from wslddp.host import container, hardware
-from wslddp.launch import agreement
-from wslddp.launch.command import Command
+from wslddp.jobs.command import Command
+from wslddp.node import agreement
 from wslddp.torchrun.process import Gpu, Software
 
 GIB = 2**30

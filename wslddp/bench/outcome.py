@@ -5,7 +5,7 @@ from statistics import fmean
 from typing import Literal
 
 from wslddp.inside.report import Report
-from wslddp.launch.failure import TorchrunExit
+from wslddp.node.failure import TorchrunExit
 from wslddp.peers.messages import Amount, Message, Text
 
 

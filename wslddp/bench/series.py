@@ -14,9 +14,9 @@ from wslddp.checks import speedup
 from wslddp.checks.speedup import Share, StepProfile, Trial
 from wslddp.findings import Finding, finding
 from wslddp.inside.traffic import TrafficOption
-from wslddp.jobs.attempts import Ending
-from wslddp.launch import failure
-from wslddp.launch.activity import Activity, Ready
+from wslddp.jobs.result import AttemptResult
+from wslddp.node import failure
+from wslddp.node.activity import Activity, Ready
 from wslddp.peers.relink import DURING_A_JOB
 from wslddp.tasks import in_thread
 
@@ -26,7 +26,7 @@ _SHOWN_LINES = 60  # of a script that has failed
 
 @dataclass(frozen=True)
 class BenchVerdict:
-    """What bench has found out. It travels in the fields of a job's ending."""
+    """What bench has found out. It travels in the fields of a job's result."""
 
     profile: StepProfile
     trials: list[Trial]
@@ -73,14 +73,16 @@ class _Series:
         self._ready.display.progress(f"Timing {title}...")
         return await self._runner.run(traffic, alone=alone)
 
-    def _failure(self, outcomes: _Outcomes) -> Ending:
+    def _failure(self, outcomes: _Outcomes) -> AttemptResult:
         last_lines = self._runner.output.splitlines(keepends=True)[-_SHOWN_LINES:]
         if last_lines:
             self._ready.display.job_output("".join(last_lines).encode(), True)
-        return Ending(1, _why_untimed(outcomes, self._ready.options.timeout), outlook="lasting")
+        return AttemptResult(
+            1, _why_untimed(outcomes, self._ready.spec.timeout), reason="script-failed", would_repeat=True
+        )
 
     def _traffic_options(self) -> Iterator[TrafficOption]:
-        typed = self._ready.options.traffic
+        typed = self._ready.spec.traffic
         return (typed if typed and typed.kind == usual.kind else usual for usual in speedup.TRAFFIC_OPTIONS)
 
     async def _with_traffic_options(self, now: StepProfile) -> list[Trial]:
@@ -92,7 +94,7 @@ class _Series:
             rate = _rate(outcomes)
             trials.append(now.trial(traffic.kind, str(traffic), rate, measured=bool(rate)))
             if not (rate or obstacle):
-                reason = _why_untimed(outcomes, self._ready.options.timeout)[0]
+                reason = _why_untimed(outcomes, self._ready.spec.timeout)[0]
                 self._findings.append(
                     finding("trial-failed", reason.pc, trial=f"with {traffic}", evidence=reason.summary)
                 )
@@ -100,7 +102,7 @@ class _Series:
             self._findings.append(finding("remedy-not-applied", pc, variant="bench", reason=obstacle))
         return trials
 
-    async def run(self) -> Ending:
+    async def run(self) -> AttemptResult:
         place = self._ready.place
         alone = await self._trial("each PC alone", alone=True)
         has_peers = len(alone) > 1
@@ -113,22 +115,22 @@ class _Series:
             return self._failure(together)
         for pc, outcome in alone.items():
             if outcome.pace is None:
-                reason = _why_untimed({pc: outcome}, self._ready.options.timeout)[0]
+                reason = _why_untimed({pc: outcome}, self._ready.spec.timeout)[0]
                 self._findings.append(finding("trial-failed", pc, trial="on this PC alone", evidence=reason.summary))
         now = _profile(alone, paces, place.link_rate)
         trials = [now.trial("plain", "As it is", _rate(together), measured=True)]
         trials += await self._with_traffic_options(now) if has_peers else []
         verdict = BenchVerdict(now, [*trials, *speedup.changes(now)])
-        return Ending(0, self._findings, outlook="done", fields={"verdict": msgspec.to_builtins(verdict)})
+        return AttemptResult(0, self._findings, reason="succeeded", fields={"verdict": msgspec.to_builtins(verdict)})
 
 
-def activity(steps: int, job_folder: Path) -> Activity:
+def activity(steps: int) -> Activity:
     """Make what the PCs do once they have met. The copy of the project is kept in the job's folder."""
 
-    async def run_trials(ready: Ready) -> Ending:
-        place, copy = ready.place, ProjectCopy(Path(os.getcwd()), job_folder / "copy")
+    async def run_trials(ready: Ready) -> AttemptResult:
+        place, copy = ready.place, ProjectCopy(Path(os.getcwd()), ready.job.path / "copy")
         place.meeting.relinker.patience = DURING_A_JOB
-        ready.display.started([place.label(member) for member in place.store.members])
+        ready.on_start([place.label(member) for member in place.store.members])
         ready.launcher.folder = str(copy.folder)
         try:
             ready.display.progress("Copying the project...")

@@ -9,9 +9,9 @@ from wslddp.bench.copy import ProjectCopy
 from wslddp.bench.outcome import Pace, TrialOutcome
 from wslddp.inside import report
 from wslddp.inside.traffic import TrafficOption, python_path
-from wslddp.launch import failure, job_network
-from wslddp.launch.activity import Ready
-from wslddp.launch.failure import TorchrunExit
+from wslddp.node import failure, job_network
+from wslddp.node.activity import Ready
+from wslddp.node.failure import TorchrunExit
 from wslddp.peers.messages import Message
 from wslddp.tasks import in_thread
 from wslddp.torchrun import rendezvous
@@ -30,7 +30,7 @@ class TrialRunner:
         self.output = ""  # of the last trial that has failed here
 
     def _variables(self, traffic: TrafficOption | None, reports: str) -> dict[str, str]:
-        moved = {name: self._copy.moved(value) for name, value in self._ready.options.variables.items()}
+        moved = {name: self._copy.moved(value) for name, value in self._ready.variables.items()}
         present = {**self._ready.env, **moved}
         ours = traffic.variables(present) if traffic else python_path(present)
         timing = {report.VARIABLE: reports, report.TIMING_VARIABLE: str(self._steps)}
@@ -62,7 +62,7 @@ class TrialRunner:
             has_ended, reports = status.done(), report.read_all(folder)
             if reports != seen:
                 longest = max((each.timing.seconds for each in reports), default=0)
-                seen, deadline = reports, time.monotonic() + self._ready.options.timeout + 2 * longest
+                seen, deadline = reports, time.monotonic() + self._ready.spec.timeout + 2 * longest
             pace, steps = Pace.of(reports), max((each.untimed_steps for each in reports), default=0)
             obstacle = next((reason for each in reports for reason in each.obstacles), "")
             if obstacle or (pace and (has_ended or all(each.timing.is_enough for each in reports))):

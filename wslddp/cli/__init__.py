@@ -16,6 +16,7 @@ from wslddp.cli import (
     jobs,
     options,
     pair,
+    part,
     refresh,
     run,
     serve,
@@ -46,7 +47,8 @@ for _command in (
     undo.undo,
 ):
     app.command(cls=run.LikeTorchrun if _command in (run.run, bench.bench) else None)(_command)
-app.command(hidden=True)(agent.agent)
+for _hidden in (agent.agent, part.part, part.verify_part):
+    app.command(hidden=True)(_hidden)
 
 
 def _version(wanted: bool) -> None:

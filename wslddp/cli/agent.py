@@ -12,8 +12,8 @@ def agent(
     announce: Annotated[bool, typer.Option("--announce", help="First say that requests may come.")] = False,
 ) -> None:
     """Answer the wslddp that has started this one."""
+    from wslddp.agent.server import AgentServer
     from wslddp.cli import saved
-    from wslddp.group.agent_server import AgentServer
     from wslddp.settings import python_for
     from wslddp.transport.pc import this_pc
     from wslddp.windows.awake import KeepAwake

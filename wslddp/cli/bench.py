@@ -1,5 +1,6 @@
 """wslddp bench"""
 
+import os
 import sys
 from typing import Annotated
 
@@ -55,37 +56,41 @@ def bench(
     from wslddp.cli.screen import reporting, usage
     from wslddp.findings import Problem
     from wslddp.inside.traffic import TrafficOption
-    from wslddp.launch import variables
-    from wslddp.launch.options import Choice, RunOptions
+    from wslddp.jobs import variables
+    from wslddp.jobs.command import Command
+    from wslddp.jobs.spec import Choice, JobSpec
     from wslddp.settings import parse_peers, parse_ports, parse_pythons, parse_timeout
     from wslddp.transport.pc import this_pc
 
     with reporting("bench", json) as screen:
         with usage():
-            chosen = RunOptions(
-                peers=parse_peers(peer or ()),
+            peers, pythons, values = parse_peers(peer or ()), parse_pythons(python or ()), variables.parse(env or ())
+        handover.to_distro(distro, variables.without_values(sys.argv[1:], env or ()), variables.packed(values))
+        variables.leave_the_process_list(env or (), values)
+        from wslddp.cli import job_terminal, torchrun_words
+
+        torchrun_words.require_known(context, words or (), peers, pythons)
+        with usage():
+            spec = JobSpec(
+                command=Command.parse(words or (), "bench"),
+                folder=os.getcwd(),
+                typed=tuple(variables.without_values(context.meta[OUR_WORDS], env or ())),
+                remotes=() if local else saved.remotes(remote, this_pc()),
+                peers=peers,
                 ports=parse_ports(port or ()),
                 timeout=parse_timeout(timeout),
-                pythons=parse_pythons(python or ()),
+                pythons=pythons,
                 choice=Choice.parse(first or (), without or (), available=available, local=local),
-                variables=variables.parse(env or ()),
+                variables=tuple(values),
                 sync=sync,
                 set_aside=set_aside,
                 traffic=TrafficOption.parse(compress, average_every),
                 timed_steps=steps or 0,
+                verbose=options.are_commands_shown(),
             )
-        handover.to_distro(
-            distro, variables.without_values(sys.argv[1:], env or ()), variables.packed(chosen.variables)
-        )
-        variables.leave_the_process_list(env or (), chosen.variables)
-        from wslddp.cli import launching
-
-        command = launching.read_command(context, words or (), chosen)
-        command.digest()
-        remotes = () if local else saved.remotes(remote, this_pc())
-        screen.say(_WARNING.format(script=command.script))
+        spec.command.digest()
+        screen.say(_WARNING.format(script=spec.command.script))
         if not (yes or screen.confirm("Go on?")):
             raise Problem("not-confirmed", variant="bench")
         screen.say()
-        typed = variables.without_values(context.meta[OUR_WORDS], env or ())
-        launching.start_bench(screen, remotes, command, chosen, typed)
+        job_terminal.start(screen, spec, values)

@@ -7,11 +7,11 @@ from typing import NoReturn
 
 from wslddp.cli import group_screen
 from wslddp.cli.screen import Screen
+from wslddp.controller.clean import Cleaning
+from wslddp.controller.reach import Connections
 from wslddp.files.leftovers import Leftover
 from wslddp.findings import Problem
 from wslddp.group.members import Group, Member
-from wslddp.seat.clean import Cleaning
-from wslddp.seat.reach import Connections
 from wslddp.settings import Remote
 from wslddp.text import byte_size
 from wslddp.transport.pc import this_pc

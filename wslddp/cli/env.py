@@ -46,8 +46,9 @@ def env(
         from wslddp import tasks
         from wslddp.host import container, ray
         from wslddp.inside.traffic import TrafficOption
-        from wslddp.launch import environment, formats, placement
+        from wslddp.launch import formats, placement
         from wslddp.launch.recipes import RECIPES, with_traffic
+        from wslddp.node import environment
         from wslddp.survey.this_pc import ThisPc
 
         with usage():

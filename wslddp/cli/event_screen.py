@@ -1,7 +1,7 @@
-"""The screen of a wslddp that another one has started. It sends events, and that one shows them."""
+"""The screen of a verify that a seat has started. It writes events, and the seat shows them."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from wslddp import events
 from wslddp.cli.screen import Screen
@@ -12,7 +12,6 @@ from wslddp.text import printable
 class EventScreen(Screen):
     """Sends as an event all that a Screen would print."""
 
-    is_recorded = True
     _last_progress = ""
 
     def send(self, event: events.Event) -> None:
@@ -38,9 +37,4 @@ class EventScreen(Screen):
             self.send(events.Findings(found))
 
     def publish(self, findings: list[Finding], status: int) -> None:
-        self.send(events.Conclusion(findings, self.fields))
-
-
-def screen_kind(started_with: Sequence[str] | None) -> type[Screen]:
-    """Choose the screen for a command that has this value of --started-with."""
-    return EventScreen if started_with else Screen
+        self.send(events.Conclusion(findings, self.fields, status))

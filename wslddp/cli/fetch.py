@@ -22,7 +22,7 @@ def fetch(
     """
     from wslddp.cli import handover, saved
     from wslddp.cli.screen import reporting, usage
-    from wslddp.launch.options import Choice, parse_share
+    from wslddp.jobs.spec import Choice, parse_share
     from wslddp.transport.pc import this_pc
 
     with reporting("fetch", json) as screen:
@@ -33,10 +33,13 @@ def fetch(
             )
         handover.to_distro(distro)
         from wslddp.cli import group_screen
-        from wslddp.seat import fetch as fetching
+        from wslddp.cli.viewer import Viewer
+        from wslddp.controller import fetch as fetching
+        from wslddp.controller.roster import Invited
+        from wslddp.jobs.reporter import Reporter
 
-        remotes = saved.remotes(remote, this_pc())
-        errors, shown = fetching.fetch(shared, remotes, choice, screen, group_screen.progress_on(screen))
+        invited, reporter = Invited(saved.remotes(remote, this_pc()), choice), Reporter(screen.pc, Viewer(screen).show)
+        errors = fetching.fetch(shared, invited, reporter, group_screen.progress_on(screen))
         screen.findings(errors)
         if not errors:
             screen.say(
@@ -44,4 +47,4 @@ def fetch(
                 if os.path.isdir(os.path.expanduser(shared))
                 else f"No PC has anything in {shared}."
             )
-        screen.finish([*errors, *shown])
+        screen.finish([*errors, *reporter.warnings])

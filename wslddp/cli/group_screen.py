@@ -20,11 +20,6 @@ def _show_progress(screen: Screen, members: Sequence[Member], finished: Callable
         return [printable(f"{member.label:<{width}}  {member.doing}") for member in members]
 
     screen.progress("")
-    if screen.is_recorded:
-        while not finished(0.1):
-            screen.progress("; ".join(f"{member.label}: {member.doing}" for member in members))
-        screen.progress("")
-        return
     if not screen.live:
         while not finished(1):
             pass

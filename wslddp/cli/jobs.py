@@ -44,15 +44,24 @@ def logs(
 
 
 def stop(
-    job: _Job = None, distro: options.Distro = "", json: options.Json = False, verbose: options.Verbose = False
+    job: _Job = None,
+    every_job: Annotated[bool, typer.Option("--all", help="Empty the queue, and end the jobs that run.")] = False,
+    distro: options.Distro = "",
+    json: options.Json = False,
+    verbose: options.Verbose = False,
 ) -> None:
-    """End a job on every PC."""
+    """End a job on every PC, or take it out of the queue."""
     from wslddp.cli import handover
     from wslddp.cli.screen import reporting
+    from wslddp.findings import Problem
 
     with reporting("stop", json) as screen:
+        if every_job and job is not None:
+            raise Problem("bad-usage", reason="give either a job's number or --all.")
         handover.to_distro(distro)
         from wslddp.cli import jobs_screen
         from wslddp.jobs import folder
 
+        if every_job:
+            jobs_screen.stop_all(screen)
         jobs_screen.stop(screen, folder.find(job))

@@ -13,7 +13,7 @@ from wslddp.cli.viewer import Viewer
 from wslddp.findings import Problem
 from wslddp.jobs import folder, log, reading
 from wslddp.jobs.folder import Job, JobRecord
-from wslddp.text import listed, one_line
+from wslddp.text import first_few, listed, one_line
 
 _STOPS_WITHIN = 60  # seconds in which a job says nothing new
 _UNITS = (("d", 86400), ("h", 3600), ("min", 60))
@@ -34,6 +34,10 @@ def _as_json(job: Job, record: JobRecord) -> dict[str, object]:
         "command": record.command,
         "created": record.created,
         "controller": record.controller or None,
+        "controller_job": record.controllers_job or None,
+        "parts": [{"pc": pc, "job": number} for pc, number in record.parts.items()],
+        "phase": record.phase,
+        "waits_for": record.waits_for or None,
         "resume": record.resume if record.state == "failed" and record.resume else None,
     }
 
@@ -54,20 +58,47 @@ def _say_how_to_resume(screen: Screen, job: Job, record: JobRecord) -> None:
     screen.verbatim(record.resume, 4)
 
 
+def _say_what_never_ran(screen: Screen, records: dict[str, JobRecord]) -> None:
+    """Print the commands of the jobs that were cut off in the queue, in the order that they had there."""
+    numbers = sorted(records, key=int)
+    names = list(dict.fromkeys(name for number in numbers for name in records[number].variables))
+    which = f"Job {numbers[0]} was" if len(numbers) == 1 else f"Jobs {first_few(numbers)} were"
+    exported = f"export {listed(names)}, and " if names else ""
+    screen.say()
+    screen.say(f"{which} cut off in the queue, as by a restart of this PC, and never ran. To go on, {exported}run:")
+    for number in numbers:
+        screen.verbatim(records[number].resume, 4)
+
+
+def _pcs_of(record: JobRecord) -> str:
+    pcs = ", ".join(record.pcs) or "-"
+    pcs += f" (from {record.controller})" if record.controller else ""
+    return one_line(pcs + (f", job {record.controllers_job} there" if record.controllers_job else ""))
+
+
+def _last_line(job: Job, record: JobRecord) -> str:
+    if record.phase == "queued":
+        return f"Waiting for {record.waits_for or 'its turn'}."
+    return "It never ran." if record.never_ran else reading.last_line(job)
+
+
 def show_list(screen: Screen) -> NoReturn:
     """Show a table of the jobs, and the command for each that has failed and has not been started again."""
     rows, entries, unread = [["Job", "State", "Attempt", "PCs", "Age", "Last line"]], [], []
     latest: dict[str, tuple[Job, JobRecord]] = {}  # for each command line
+    never_ran: dict[str, JobRecord] = {}
     for job in folder.all_jobs():
         try:
-            record, last = job.read(), "" if screen.json else reading.last_line(job)
+            record = job.read()
+            last = "" if screen.json else _last_line(job, record)
         except Problem as problem:
             unread.append(replace(problem.on(screen.pc), severity="warning"))
             continue
-        pcs = ", ".join(record.pcs) + (f" (from {record.controller})" if record.controller else "")
-        rows.append([job.id, record.state, str(record.attempt), one_line(pcs), _age(record), last])
+        rows.append([job.id, record.state, str(record.attempt), _pcs_of(record), _age(record), last])
         entries.append(_as_json(job, record))
-        if not any(record.resume.endswith(f" {later}") for later in latest):  # as with the words of --resume-with
+        if record.never_ran:
+            never_ran |= {job.id: record} if record.resume else {}
+        elif not any(record.resume.endswith(f" {later}") for later in latest):  # as with the words of --resume-with
             latest.setdefault(record.command, (job, record))
     screen.fields["jobs"] = entries
     if entries:
@@ -77,6 +108,8 @@ def show_list(screen: Screen) -> NoReturn:
     for index, (job, record) in enumerate(latest.values()):
         if record.state == "failed" and record.resume and (index == 0 or record.status is None):
             _say_how_to_resume(screen, job, record)
+    if never_ran:
+        _say_what_never_ran(screen, never_ran)
     screen.findings(unread)
     screen.finish(unread)
 
@@ -93,7 +126,7 @@ def show_log(screen: Screen, job: Job, *, follow: bool) -> NoReturn:
             {"pc": pc or screen.pc, "text": data.decode(errors="replace")} for pc, data in outputs
         ]
         screen.finish([])
-    viewer = Viewer(screen, all_to_stdout=True)
+    viewer = Viewer(screen, job, all_to_stdout=True)
     try:
         if follow:
             for _ in viewer.follow(job):
@@ -140,4 +173,33 @@ def stop(screen: Screen, job: Job) -> NoReturn:
                 if other.read().is_active:
                     screen.say(f"Job {other.id} still runs. `wslddp stop {other.id}` ends it.")
     screen.fields["state"] = job.read().state
+    screen.finish([])
+
+
+def _is_queued(job: Job) -> bool:
+    with suppress(Problem):
+        return job.read().phase == "queued"
+    return False
+
+
+def stop_all(screen: Screen) -> NoReturn:
+    """End every job. The queue is emptied first, so that none of it starts on a PC that has become free."""
+    alive = [job for job in folder.all_jobs() if job.is_alive]
+    queued = list(filter(_is_queued, alive))
+    for batch in (queued, [job for job in alive if job not in queued]):
+        for job in batch:
+            job.ask_to_end(interrupts.STOP)
+        for job in batch:
+            _wait_for_its_end(screen, job)
+    states = {job.id: job.read().state for job in reversed(alive)}
+    stopped = [number for number, state in states.items() if state == "stopped"]
+    if stopped:
+        screen.say(
+            f"Job {stopped[0]} is stopped." if len(stopped) == 1 else f"Jobs {first_few(stopped, 8)} are stopped."
+        )
+    for number in (each for each in states if each not in stopped):
+        screen.say(f"Job {number} has {states[number]}.")
+    if not alive:
+        screen.say("No job runs or waits on this PC.")
+    screen.fields["jobs"] = [{"id": number, "state": state} for number, state in states.items()]
     screen.finish([])

@@ -1,17 +1,23 @@
 """Options that several commands share."""
 
-from collections.abc import Iterable
 from typing import Annotated
 
 import typer
 
 
-def _show_commands(wanted: bool) -> None:
+def show_commands(wanted: bool) -> None:
     if wanted:
         import logging
 
         logging.getLogger("wslddp").handlers = [logging.StreamHandler()]
         logging.getLogger("wslddp").setLevel(logging.INFO)
+
+
+def are_commands_shown() -> bool:
+    """Say whether --verbose was given, before the command's name or after it."""
+    import logging
+
+    return logging.getLogger("wslddp").isEnabledFor(logging.INFO)
 
 
 TorchrunWords = Annotated[list[str] | None, typer.Argument(metavar="[TORCHRUN OPTIONS] SCRIPT [ARGUMENTS]...")]
@@ -36,9 +42,7 @@ Remotes = Annotated[
     ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
-Verbose = Annotated[
-    bool, typer.Option("--verbose", callback=_show_commands, help="Show each command that wslddp runs.")
-]
+Verbose = Annotated[bool, typer.Option("--verbose", callback=show_commands, help="Show each command that wslddp runs.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Carry the plan out without asking.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the plan and change nothing.")]
 Timeout = Annotated[float, typer.Option("--timeout", metavar="SECONDS", help="How long to wait for the peers.")]
@@ -74,20 +78,3 @@ AverageEvery = Annotated[
         "--average-every", metavar="K", help="Step alone, and average the weights every K steps. Results change."
     ),
 ]
-# Given by the wslddp that has started this one, once for each PC where it starts the command.
-StartedWith = Annotated[list[str] | None, typer.Option("--started-with", hidden=True)]
-# Given by a seat that shows the job's output on a terminal: how wide the job may write.
-Columns = Annotated[int, typer.Option("--columns", hidden=True, min=0, max=9999)]
-
-
-def repeated(option: str, values: Iterable[object]) -> list[str]:
-    """Write an option once for each value that is not empty, for passing on to another wslddp."""
-    return [f"{option}={value}" for value in values if value]
-
-
-def shared_by_all(ports: Iterable[int], timeout: float) -> list[str]:
-    """Write the options that verify and run both pass on to every PC."""
-    import logging
-
-    verbose = ["--verbose"] if logging.getLogger("wslddp").isEnabledFor(logging.INFO) else []
-    return [*repeated("--port", ports), f"--timeout={timeout}", *verbose]

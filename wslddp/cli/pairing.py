@@ -49,7 +49,7 @@ def forget(screen: Screen, name: str) -> NoReturn:
     untold = [each for each in gone if each in now.lenders and not lenders.ask_to_forget_us(each)]
     pairs.change(lambda current: current.without(*gone))
     screen.say(f"{gone[0].name} is no longer paired with this PC.")
-    screen.progress("Ending what runs here for it...")
+    screen.progress("AttemptResult what runs here for it...")
     if end_work.end([each.name for each in gone]):
         screen.say("What ran here for it has been ended.")
     if untold:

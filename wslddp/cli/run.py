@@ -1,6 +1,8 @@
 """wslddp run"""
 
+import os
 import sys
+from dataclasses import replace
 from typing import Annotated, Any
 
 import typer
@@ -21,6 +23,10 @@ _Detach = Annotated[bool, typer.Option("--detach", help="Return once the job has
 _Retry = Annotated[
     int, typer.Option("--retry", metavar="N", help="When a PC is lost, wait for it and start again, up to N times.")
 ]
+_Queue = Annotated[bool, typer.Option("--queue", help="Wait until the PCs are free. With --detach, return at once.")]
+_Pcs = Annotated[
+    int | None, typer.Option("--pcs", metavar="N", min=1, max=8, help="Run on whichever N of the PCs are free first.")
+]
 _Timeout = Annotated[
     float | None,
     typer.Option(
@@ -33,7 +39,7 @@ class LikeTorchrun(TyperCommand):
     """Our options may stand anywhere among torchrun's. Nothing after the script is ours."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        from wslddp.launch.command import separate
+        from wslddp.jobs.command import separate
 
         own = {name: getattr(param, "is_flag", False) for param in self.get_params(ctx) for name in param.opts}
         ours, theirs = separate(args, [name for name in own if own[name]], own)
@@ -52,6 +58,8 @@ def run(
     resume_with: _ResumeWith = None,
     detach: _Detach = False,
     retry: _Retry = 0,
+    queue: _Queue = False,
+    pcs: _Pcs = None,
     compress: options.Compress = None,
     average_every: options.AverageEvery = None,
     env: options.Variables = None,
@@ -66,13 +74,6 @@ def run(
     distro: options.Distro = "",
     json: options.Json = False,
     verbose: options.Verbose = False,
-    started_with: options.StartedWith = None,
-    columns: options.Columns = 0,
-    # Given by the agent of a seat: the folder of this PC's part in the job, and the one that the script runs in.
-    part: Annotated[str, typer.Option("--part", hidden=True)] = "",
-    folder: Annotated[str, typer.Option("--in", hidden=True)] = "",
-    # Given by a seat where `wslddp bench` was typed.
-    timed_steps: Annotated[int | None, typer.Option("--timed-steps", hidden=True)] = None,
     # wslddp 0.1 passes this to a remote PC. It is taken and ignored, so that the two can meet and name their versions.
     brief: Annotated[bool, typer.Option("--brief", hidden=True)] = False,
 ) -> None:
@@ -84,46 +85,48 @@ def run(
     from wslddp.cli import handover, saved
     from wslddp.cli.screen import reporting, usage
     from wslddp.inside.traffic import TrafficOption
-    from wslddp.jobs.attempts import Retry
-    from wslddp.launch import variables
-    from wslddp.launch.options import Choice, RunOptions, parse_resume_with, parse_share
+    from wslddp.jobs import variables
+    from wslddp.jobs.command import Command
+    from wslddp.jobs.spec import Choice, JobSpec, Retry, parse_resume_with, parse_share
     from wslddp.settings import parse_peers, parse_ports, parse_pythons, parse_timeout
     from wslddp.transport.pc import this_pc
 
     with reporting("run", json, stderr=not dry_run) as screen:
         with usage():
-            chosen = RunOptions(
-                peers=parse_peers(peer or ()),
+            peers, pythons, values = parse_peers(peer or ()), parse_pythons(python or ()), variables.parse(env or ())
+        handover.to_distro(distro, variables.without_values(sys.argv[1:], env or ()), variables.packed(values))
+        variables.leave_the_process_list(env or (), values)
+        from wslddp.cli import torchrun_words
+
+        torchrun_words.require_known(context, words or (), peers, pythons)
+        with usage():
+            spec = JobSpec(
+                command=Command.parse(words or (), "run"),
+                folder=os.getcwd(),
+                typed=tuple(variables.without_values(context.meta[OUR_WORDS], env or ())),
+                peers=peers,
                 ports=parse_ports(port or ()),
                 timeout=_FIRST_WAIT if timeout is None else parse_timeout(timeout),
-                pythons=parse_pythons(python or ()),
-                choice=Choice.parse(first or (), without or (), available=available, local=local),
-                variables=variables.parse(env or ()),
+                pythons=pythons,
+                choice=Choice.parse(first or (), without or (), available=available, local=local, count=pcs or 0),
+                variables=tuple(values),
                 sync=sync,
                 set_aside=set_aside,
-                share=(share or "") if part else parse_share(share),
+                share=parse_share(share),
                 resume_with=parse_resume_with(resume_with),
                 retry=Retry.parse(retry, timeout),
+                queue=queue,
+                detach=detach,
                 traffic=TrafficOption.parse(compress, average_every),
-                timed_steps=timed_steps,
-                started_for_us=tuple(started_with or ()),
+                verbose=options.are_commands_shown(),
             )
-            if dry_run and chosen.traffic:
-                raise ValueError(f"--dry-run cannot write {chosen.traffic} for other PCs. `wslddp env` does, on each.")
-            if started_with and not part:
-                raise ValueError("the wslddp that has started this one is older. Upgrade it.")
-        handover.to_distro(
-            distro, variables.without_values(sys.argv[1:], env or ()), variables.packed(chosen.variables)
-        )
-        variables.leave_the_process_list(env or (), chosen.variables)
-        from wslddp.cli import launching
-
-        command = launching.read_command(context, words or (), chosen)
-        if part:
-            launching.be_a_part(part, folder, command, chosen, columns)
-        command.digest()
+            if dry_run and spec.traffic:
+                raise ValueError(f"--dry-run cannot write {spec.traffic} for other PCs. `wslddp env` does, on each.")
+            if dry_run and pcs:
+                raise ValueError("--dry-run cannot tell which PCs --pcs will find free. Name them with --without.")
+        spec.command.digest()
         if dry_run:
-            launching.show_commands(screen, command, chosen)
-        remotes = () if local else saved.remotes(remote, this_pc())
-        typed = variables.without_values(context.meta[OUR_WORDS], env or ())
-        launching.start_job(screen, remotes, command, chosen, typed, detach=detach)
+            torchrun_words.show_commands(screen, spec)
+        from wslddp.cli import job_terminal
+
+        job_terminal.start(screen, replace(spec, remotes=() if local else saved.remotes(remote, this_pc())), values)

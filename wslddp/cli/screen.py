@@ -41,8 +41,6 @@ class Screen:
     With `json`, standard output holds the one object, and the lines go to standard error if a person is there.
     """
 
-    is_recorded = False  # what it is given goes to a log or to another wslddp, and to no terminal
-
     def __init__(self, command: str, json: bool, *, stderr: bool = False) -> None:
         self.command, self.json = command, json
         self.pc = socket.gethostname()
@@ -161,10 +159,13 @@ class Screen:
         if problem.finding.code != "bad-usage":
             self.findings([problem.on(self.pc)])
             return self.conclude([problem.on(self.pc)])
-        reason = problem.finding.summary
+        return self.conclude([self.wrong_usage(problem.finding.summary)], BAD_USAGE)
+
+    def wrong_usage(self, reason: str) -> Finding:
+        """Show wrong usage in one paragraph, and give its finding."""
         found = finding("bad-usage", self.pc, reason=reason, command=f"wslddp {self.command}".strip())
         self.say(f"{found.summary} {found.remedy}", lead="Error: ", style=_STYLES["error"], hang=2)
-        return self.conclude([found], BAD_USAGE)
+        return found
 
 
 @contextmanager

@@ -29,7 +29,6 @@ def verify(
     distro: options.Distro = "",
     json: options.Json = False,
     verbose: options.Verbose = False,
-    started_with: options.StartedWith = None,
 ) -> None:
     """Test every layer between this PC and its peers.
 
@@ -37,13 +36,13 @@ def verify(
     job; a warning would stop only c10d rendezvous, or slow the job.
     """
     from wslddp.cli import handover, saved
-    from wslddp.cli.event_screen import screen_kind
     from wslddp.cli.screen import reporting, usage
     from wslddp.settings import parse_launcher, parse_peers, parse_ports, parse_pythons, parse_timeout
     from wslddp.transport.pc import this_pc
     from wslddp.verify import speeds
+    from wslddp.verify.spec import VerifySpec
 
-    with reporting("verify", json, kind=screen_kind(started_with)) as screen:
+    with reporting("verify", json) as screen:
         with usage():
             peers, ports, seconds = parse_peers(peer or ()), parse_ports(port or ()), parse_timeout(timeout)
             pythons = parse_pythons(python or ())
@@ -54,33 +53,22 @@ def verify(
             if step_time is not None and not 0 < step_time <= 3600:
                 raise ValueError(f"--step-time {step_time:g} is out of range; give seconds above 0, up to an hour.")
         handover.to_distro(distro)
-        if not local and (others := saved.remotes(remote, this_pc())):
-            from wslddp.cli import everywhere
-            from wslddp.seat.request import Request
-
-            passed = [*options.shared_by_all(ports, seconds), *options.repeated("--model-size", models)]
-            passed += [*options.repeated("--for", [launcher]), *options.repeated("--step-time", [step_time])]
-            passed += ["--quick"] if quick else []
-            everywhere.start(
-                screen,
-                others,
-                Request(name="verify", options=tuple(passed), peers=peers, pythons=pythons, needs_torch=not quick),
-            )
-
-        from wslddp import tasks
-        from wslddp.cli.verify_screen import VerifyScreen
-        from wslddp.survey.this_pc import ThisPc
-        from wslddp.verify.command import VerifyOptions, on_one_pc, with_other_pcs
-
-        host, display = ThisPc.read(peers, allow_none=local), VerifyScreen(screen)
-        interpreter = None if quick else host.python(pythons)
-        chosen = VerifyOptions(
+        spec = VerifySpec(
             ports=ports,
-            timeout=seconds,
-            python=interpreter,
+            quick=quick,
             launcher=launcher,
-            needs_speed=bool(step_time),
-            started_for_us=tuple(started_with or ()),
+            models=models,
+            step_time=step_time,
+            verbose=options.are_commands_shown(),
         )
-        report = tasks.run(on_one_pc(chosen, display) if local else with_other_pcs(host, chosen, display))
-        display.finish(report, models or speeds.COMMON_MODELS, step_time, one_pc=local)
+        if not local and (others := saved.remotes(remote, this_pc())):
+            from wslddp.cli import verify_everywhere
+
+            verify_everywhere.start(screen, spec, others, peers, pythons, seconds)
+
+        from wslddp.cli import verify_screen
+        from wslddp.jobs.plan import AttemptPlan
+        from wslddp.jobs.spec import Choice
+
+        plan = AttemptPlan(folder=".", timeout=seconds, peers=peers, pythons=pythons, choice=Choice(local=local))
+        verify_screen.on_this_pc(screen, spec, plan)

@@ -7,16 +7,20 @@ from typing import NoReturn
 
 import msgspec
 
+from wslddp import tasks
 from wslddp.checks import conclusion, speedup
 from wslddp.checks.checklist import LAYERS, Check
 from wslddp.cli import speedup_screen
 from wslddp.cli.screen import Screen
 from wslddp.findings import has_error
+from wslddp.jobs.plan import AttemptPlan
 from wslddp.survey.messages import Reachability
+from wslddp.survey.this_pc import ThisPc
 from wslddp.text import bit_rate, duration, listed, memory_size
 from wslddp.torchrun.process import Software
 from wslddp.verify import speeds
-from wslddp.verify.command import VerifyReport
+from wslddp.verify.command import VerifyOptions, VerifyReport, on_one_pc, with_other_pcs
+from wslddp.verify.spec import VerifySpec
 
 _MARKS = {
     "passed": ("[ ok ]", "green"),
@@ -155,3 +159,19 @@ class VerifyScreen:
             words = conclusion.without_errors(report.checks, report.findings, report.proof, one_pc=one_pc)
             self.say(f" {words}", lead="Passed.", style="bold green")
         self._screen.finish(report.findings)
+
+
+def on_this_pc(screen: Screen, spec: VerifySpec, plan: AttemptPlan) -> NoReturn:
+    """Verify here, and show it. The peers run their own verify."""
+    is_local = plan.choice.local
+    host, display = ThisPc.read(plan.peers, allow_none=is_local), VerifyScreen(screen)
+    chosen = VerifyOptions(
+        ports=spec.ports,
+        timeout=plan.timeout,
+        python=None if spec.quick else host.python(plan.pythons),
+        launcher=spec.launcher,
+        needs_speed=bool(spec.step_time),
+        started_for_us=plan.started_for_us,
+    )
+    report = tasks.run(on_one_pc(chosen, display) if is_local else with_other_pcs(host, chosen, display))
+    display.finish(report, spec.models or speeds.COMMON_MODELS, spec.step_time, one_pc=is_local)

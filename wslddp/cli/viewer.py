@@ -8,7 +8,7 @@ from typing import TextIO
 from wslddp import events
 from wslddp.cli.job_output import JobOutput
 from wslddp.cli.screen import Screen
-from wslddp.findings import has_error
+from wslddp.findings import Finding, has_error
 from wslddp.jobs import log
 from wslddp.jobs.folder import Job
 
@@ -23,7 +23,10 @@ def redraws(screen: Screen, stream: TextIO) -> bool:
 class Viewer:
     """Puts events on a screen."""
 
-    def __init__(self, screen: Screen, *, all_to_stdout: bool = False) -> None:
+    def __init__(self, screen: Screen, job: Job | None = None, *, all_to_stdout: bool = False) -> None:
+        """`job` is the one whose events come, if they are a job's."""
+        self._job = job
+        self.fields: dict[str, object] = {}  # for the JSON, once the conclusion has come
         self._screen, screen.ranked = screen, True  # findings come in their order
         self._stdout = sys.stderr if screen.json else sys.stdout
         self._stderr = sys.stdout if all_to_stdout else sys.stderr
@@ -38,6 +41,22 @@ class Viewer:
             stream.write(event.data)
             stream.flush()
 
+    def _show_milestone(self, event: events.Milestone) -> None:
+        if isinstance(event, events.AttemptOver | events.ResultsPending):
+            self.finish()
+        if sentence := events.in_words(event):
+            if isinstance(event, events.AttemptOver | events.HeldUp):  # it follows findings
+                self._screen.say()
+            self._screen.say(sentence)
+
+    def _conclude(self, event: events.Conclusion) -> None:
+        self.finish()
+        self.fields = event.fields
+        if "verdict" in event.fields and self._job and not self._job.record.controller:
+            from wslddp.cli import bench_screen
+
+            self.fields = bench_screen.show_verdict(self._screen, self._job, event.fields)
+
     def show(self, event: events.Event) -> None:
         screen = self._screen
         if not isinstance(event, events.Output):
@@ -45,6 +64,8 @@ class Viewer:
         match event:
             case events.Output():
                 self._show_output(event)
+            case events.Findings([Finding(code="bad-usage") as wrong]) if screen.command != "logs":
+                screen.wrong_usage(wrong.summary)
             case events.Findings(items):
                 if has_error(items):  # they come after the last of the job's output
                     self.finish()
@@ -55,8 +76,10 @@ class Viewer:
                 screen.say(event.text, lead=event.lead, style=event.style, indent=event.indent, hang=event.hang)
             case events.Verbatim(text, indent):
                 screen.verbatim(text, indent)
-            case events.AttemptOver() | events.Conclusion():
-                self.finish()
+            case events.Conclusion():
+                self._conclude(event)
+            case _ if isinstance(event, events.Milestone):
+                self._show_milestone(event)
 
     def refresh(self) -> None:
         self._output.refresh()

@@ -26,6 +26,21 @@ KINDS = {
     "job-not-stopping": Kind(
         "error", "Job {job} has not ended yet.", "Run `wslddp stop {job}` again, which does not wait for the script."
     ),
+    "queue-full": Kind(
+        "error",
+        "The queue has {most} jobs, and takes no more.",
+        "Wait until some have started, or take one out with `wslddp stop JOB`. `wslddp jobs` lists them.",
+    ),
+    "pc-busy": Kind(
+        "warning",
+        "{pc} already runs {jobs}.",
+        "The jobs share its GPU and memory. To wait until it is free, stop this one and add `--queue`.",
+    ),
+    "project-changed": Kind(
+        "warning",
+        "The project has changed since this job was queued: {files}.",
+        "The job runs with the files as they are now. To vary the code between trials, give each its own folder.",
+    ),
     "file-on-some-pcs": Kind(
         "error",
         "The script needs {path}, which {others} has and {pc} does not. The PCs have no disk in common.",

@@ -8,6 +8,17 @@ _IN_THE_PROFILE = (
     "it runs only at a terminal."
 )
 
+# What a PC that is switched off, asleep or restarting looks like.
+MAY_BE_OFF = (
+    "remote-off",
+    "ssh-unreachable",
+    "winrm-not-enabled",
+    "unknown-peer",
+    "peer-unreachable",
+    "not-serving",
+    "other-machine",
+)
+
 KINDS = {
     "password-needed": Kind(
         "error",

@@ -1,1 +1,1 @@
-"""A job as it outlives terminals and attempts: its folder, its log, and when it is tried again."""
+"""A job as it is stored: what was asked for, how far it has come, its events and its output."""

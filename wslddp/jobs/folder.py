@@ -1,14 +1,13 @@
-"""The jobs of this PC's user. Each is a numbered folder with a record, a log, and a lock that its process holds."""
+"""The jobs of this PC's user. Each is a numbered folder with a spec, a record, a log, and its process's lock."""
 
 import math
 import os
 import shutil
 import tempfile
-import threading
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -19,14 +18,18 @@ from wslddp.findings import Problem
 from wslddp.state_folder import state_folder
 from wslddp.text import first_few
 
-FORMAT = 1
+FORMAT = 2
+MOST_QUEUED = 50
 KEPT = 20  # jobs that have ended
+KEPT_FROM_THE_QUEUE = 2 * MOST_QUEUED  # besides those, so that a sweep does not push its own first trials out
 JobState = Literal["waiting", "running", "finished", "failed", "stopped"]
+Phase = Literal["queued", "gathering", "preparing", "running", "stopping", "collecting", "ended"]
+_Content = TypeVar("_Content")
 _OWN_PART, _TEMPORARY = "part", "wslddp-job-"
 
 
 class JobRecord(msgspec.Struct, frozen=True, kw_only=True):
-    """What is stored about a job. It holds no password, and no value of --env."""
+    """How far a job has come. It holds no password, and no value of --env."""
 
     format: int = FORMAT
     created: float = msgspec.field(default_factory=time.time)
@@ -39,11 +42,24 @@ class JobRecord(msgspec.Struct, frozen=True, kw_only=True):
     variables: tuple[str, ...] = ()  # the names that --env has given
     controller: str = ""  # the PC that has started this as its part in a job; empty if it was typed here
     borrower: str = ""  # the paired PC, if it has come through `wslddp serve`
-    token: str = ""  # by which that PC knows it
+    token: str = ""  # by which all its PCs know it
+    # From format 2 on:
+    phase: Phase | None = None
+    waits_for: str = ""  # in the queue
+    is_from_the_queue: bool = False
+    has_started: bool = False  # torchrun has
+    controllers_job: str = ""  # its number on the controller
+    parts: dict[str, str] = {}  # on the controller: its number on each remote PC
 
     @property
     def is_active(self) -> bool:
         return self.state in ("waiting", "running")
+
+    @property
+    def never_ran(self) -> bool:
+        """Whether it was still in the queue when its process was ended, as by a restart."""
+        was_cut_off = self.state == "failed" and (self.status is None or self.status > 128)
+        return was_cut_off and self.is_from_the_queue and not self.has_started
 
 
 def jobs_folder() -> Path:
@@ -56,7 +72,6 @@ class Job:
     def __init__(self, path: Path) -> None:
         self.path, self.id = path, path.name
         self._record: JobRecord | None = None  # as this process has last written it
-        self._updating = threading.Lock()
 
     @property
     def own_part(self) -> "Job":
@@ -88,7 +103,11 @@ class Job:
             record = stored.decode(path.read_bytes(), JobRecord, FORMAT, path)
         except (OSError, ValueError) as error:
             raise Problem("job-unreadable", path=self.path, reason=getattr(error, "strerror", error)) from None
-        return replace(record, state="failed") if record.is_active and not was_alive else record
+        return (
+            replace(record, state="failed", phase="ended", waits_for="")
+            if record.is_active and not was_alive
+            else record
+        )
 
     def write(self, record: JobRecord) -> None:
         self._record = record
@@ -100,10 +119,16 @@ class Job:
         self._record = self._record or self.read()
         return self._record
 
-    def update(self, **changes: object) -> None:
-        """Change the record of the job that this process runs. A full disk does not end the job."""
-        with self._updating, suppress(OSError, Problem):
-            self.write(replace(self.record, **changes))
+    def store(self, name: Literal["spec", "plan"], content: object) -> None:
+        stored.write(self.path / f"{name}.json", stored.AnyTextJson.encode(content), private=True)
+
+    def load(self, name: Literal["spec", "plan"], kind: type[_Content], newest_format: int) -> _Content:
+        """Read what `store` has written. Raises Problem."""
+        path = self.path / f"{name}.json"
+        try:
+            return stored.decode(path.read_bytes(), kind, newest_format, path, stored.AnyTextJson)
+        except (OSError, ValueError) as error:
+            raise Problem("job-unreadable", path=self.path, reason=getattr(error, "strerror", error)) from None
 
     def ask_to_end(self, signal_number: int) -> None:
         """Have the job act as if it had got a signal. Unlike a process id, a file cannot come to mean another."""
@@ -167,27 +192,45 @@ def find(typed: str | None) -> Job:
     raise Problem("no-such-job", job=typed, jobs=first_few([job.id for job in jobs]))
 
 
-def _create_in(folder: Path, record: JobRecord) -> tuple[Job, int]:
-    folder.mkdir(0o700, parents=True, exist_ok=True)
-    for old in [job for job in _numbered(folder) if not job.is_alive][KEPT - 1 :]:
+def _is_from_the_queue(job: Job) -> bool:
+    with suppress(Problem):
+        return job.read().is_from_the_queue
+    return False
+
+
+def _make_room(folder: Path) -> None:
+    ended = {job: _is_from_the_queue(job) for job in _numbered(folder) if not job.is_alive}
+    queued, others = [job for job in ended if ended[job]], [job for job in ended if not ended[job]]
+    for old in (*queued[KEPT_FROM_THE_QUEUE - 1 :], *others[KEPT - 1 :]):
         old.remove()
+
+
+def _create_in(folder: Path, record: JobRecord, spec: object) -> tuple[Job, int]:
+    folder.mkdir(0o700, parents=True, exist_ok=True)
+    _make_room(folder)
     while True:
         job = Job(folder / str(max((int(each.id) for each in _numbered(folder)), default=0) + 1))
         with suppress(FileExistsError):  # another run has been quicker
             job.path.mkdir()
             lock = job.lock()
+            job.store("spec", spec)
             job.write(record)
             return job, lock
 
 
-def create(record: JobRecord, *, must_be_found: bool = False) -> tuple[Job, int]:
+def create_temporary(record: JobRecord, spec: object) -> tuple[Job, int]:
+    """Make a job that `wslddp jobs` does not list, and give it with its lock."""
+    return _create_in(Path(tempfile.mkdtemp(prefix=_TEMPORARY)), record, spec)
+
+
+def create(record: JobRecord, spec: object, *, must_be_found: bool = False) -> tuple[Job, int]:
     """Make a new job, and give it with its lock. The oldest that have ended make room. Raises Problem.
 
     Where the home folder cannot be written, as in some containers, a job that no one has to find again is temporary.
     """
     try:
-        return _create_in(jobs_folder(), record)
+        return _create_in(jobs_folder(), record, spec)
     except OSError as error:
         if must_be_found:
             raise Problem("job-unstorable", path=jobs_folder(), reason=error.strerror) from None
-    return _create_in(Path(tempfile.mkdtemp(prefix=_TEMPORARY)), record)
+    return create_temporary(record, spec)

@@ -1,4 +1,7 @@
-"""A job's log: its events, in numbered files of bounded size. The job writes it, and never waits long for a reader."""
+"""A job's log: its output and its events, in numbered files. The job writes it, and never waits long for a reader.
+
+The oldest files make room. So the facts are also kept apart, each with the place that it has had among the output.
+"""
 
 import math
 import os
@@ -9,15 +12,41 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
+import msgspec
+
 from wslddp import events, stored
 from wslddp.jobs.folder import FORMAT, Job
 
 FILE_BYTES = 1 << 20
 KEPT_FILES = 16
+MOST_FACT_BYTES = 32 << 20
 _FOR_A_SLOW_READER = 2  # seconds
 _POLL = 0.02
 _GAP = events.Paragraph("(Some output is left out here, since a job's log keeps only its end.)")
 Position = tuple[int, int]  # a file's number, and an offset in it
+
+
+class _KeptFact(msgspec.Struct):
+    position: Position
+    event: events.Event
+
+
+def _keep_apart(job: Job, position: Position, event: events.Event) -> None:
+    """Add a fact to the job's file of them. Each starts on a new line, in case the last was cut short."""
+    with open(os.open(job.path / "events", os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "ab") as file:
+        if file.tell() == 0:
+            file.write(msgspec.json.encode(stored.Versioned(FORMAT)))
+        if file.tell() < MOST_FACT_BYTES:
+            file.write(b"\n" + msgspec.json.encode(_KeptFact(position, event)))
+
+
+def _facts_between(job: Job, start: Position, end: Position) -> Iterator[events.Event]:
+    """Give the facts of a stretch of the log that is gone. A log of format 1 has kept none."""
+    with suppress(FileNotFoundError), open(job.path / "events", "rb") as file:
+        for line in file:
+            with suppress(ValueError):
+                if start <= (kept := msgspec.json.decode(line, type=_KeptFact)).position < end:
+                    yield kept.event
 
 
 def _path(job: Job, number: int) -> Path:
@@ -66,6 +95,8 @@ class LogWriter:
         with self._writing, suppress(OSError):
             if self.position()[1] >= FILE_BYTES:
                 self._go_on_in_a_new_file()
+            if isinstance(event, events.Fact):
+                _keep_apart(self._job, self.position(), event)
             line = (b"\n" if self._is_torn else b"") + events.to_line(event)
             self._is_torn = True  # unless all of it gets written
             self._is_torn = os.write(self.descriptor, line) < len(line)
@@ -109,9 +140,9 @@ class LogReader:
                 return lines
             is_missed |= later[0] > self.position[0] + 1
             self.close()
-            self.position = later[0], 0
+            left_off, self.position = self.position, (later[0], 0)
             if is_missed:
-                return events.to_line(_GAP)
+                return b"".join(map(events.to_line, [*_facts_between(self._job, left_off, self.position), _GAP]))
 
     def wait(self, seconds: float) -> bytes | None:
         """Give the next lines, or none after this time. None if the job has ended and all has been read."""

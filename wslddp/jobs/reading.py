@@ -30,6 +30,8 @@ def last_line(job: Job) -> str:
                 last = (pc, is_error) if data.strip() else last
             case events.Paragraph(text) | events.Verbatim(text) if text:
                 last = text
+            case _ if isinstance(event, events.Milestone):
+                last = events.in_words(event) or last
             case events.Findings([first, *_]) if first.severity == "error":
                 last = first.summary
     if isinstance(last := progress or last, str):

@@ -1,1 +1,1 @@
-"""Start a job: `wslddp run` does it, and `wslddp env` tells other launchers how."""
+"""What a launcher of the user's own needs, for `wslddp env` and `run --dry-run`, and which options torchrun has."""

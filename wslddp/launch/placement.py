@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from wslddp.findings import Problem
 from wslddp.host import hardware, interfaces
-from wslddp.launch import choice
-from wslddp.launch.job_network import LOOPBACK
+from wslddp.node import choice
+from wslddp.node.job_network import LOOPBACK
 from wslddp.ports import rendezvous_ports
 from wslddp.settings import Peer
 from wslddp.setup import order

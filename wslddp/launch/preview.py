@@ -3,10 +3,11 @@
 import os
 from collections.abc import Iterable
 
+from wslddp import shell
 from wslddp.host.interfaces import GLOO, NCCL
-from wslddp.launch import environment, formats
-from wslddp.launch.command import Command
+from wslddp.jobs.command import Command
 from wslddp.launch.placement import Placement
+from wslddp.node import environment
 from wslddp.torchrun.rendezvous import Store
 
 
@@ -20,13 +21,13 @@ def commands(here: Placement, command: Command, processes: int, passed_on: Itera
     for address in store.members:
         variables = environment.for_backends(here.interface, here.wsl, os.environ)
         variables |= environment.FOR_RESTARTS if command.restarts else {}
-        words = {name: formats.quote(value) for name, value in variables.items()}
+        words = {name: shell.quote(value) for name, value in variables.items()}
         words |= {name: f'"${name}"' for name in passed_on}
         if address != here.address:
             words[GLOO] = words[NCCL] = f"$(ip -o -4 addr show to {address} | awk '{{print $2; exit}}')"
         rendezvous = (
             store.restarting_arguments(address, store.members) if command.restarts else store.arguments(address)
         )
-        arguments = formats.join(["torchrun", *command.for_torchrun(rendezvous, processes)])
+        arguments = shell.join(["torchrun", *command.for_torchrun(rendezvous, processes)])
         lines.append(" ".join([*(f"{name}={value}" for name, value in words.items()), arguments]))
     return lines

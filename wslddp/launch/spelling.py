@@ -8,7 +8,7 @@ from contextlib import suppress
 from difflib import get_close_matches
 
 from wslddp.findings import Problem
-from wslddp.launch.command import option_names
+from wslddp.jobs.command import option_names
 
 # Those of torch 2.1. Every later torchrun has them too, so they need no question that waits for torch's import.
 _IN_EVERY_TORCHRUN = """

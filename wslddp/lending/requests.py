@@ -127,6 +127,6 @@ class Requests:
         names = set()
         for child, borrower in self._running.items():
             with suppress(psutil.Error):
-                if any("verify" in each.cmdline()[:3] for each in psutil.Process(child.pid).children()):
+                if any("verify-part" in each.cmdline()[:4] for each in psutil.Process(child.pid).children(True)):
                     names.add(borrower.name)
         return names

@@ -34,6 +34,12 @@ job_folders() { # TEST: those of the user's jobs that are running, for `is_locke
     done
 }
 is_unlocked() { ! is_locked "$1"; }
+left_by_jobs() { # the folders of those that have ended, and the notes that no job holds any more
+    job_folders is_unlocked
+    for note in "$state"/jobs/queued-* "$state"/jobs/reserved-*; do
+        if [ -f "$note" ] && flock -n 9 9<"$note"; then echo "$note"; fi
+    done
+}
 is_recent() { since=$(stat -c %Y "$1" 2>/dev/null) && [ $(($(date +%s) - since)) -lt 20 ]; }
 
 # Just after WSL has started, the boot hook may still be at work. A Windows that is slow to answer it is not waited for.
@@ -74,7 +80,7 @@ fact keys present "$state/keys"
 fact folder_list present "$state/folders"
 fact lenders cut -d ' ' -f 1 "$state/keys/known_hosts"
 fact running_jobs job_folders is_locked
-fact ended_jobs job_folders is_unlocked
+fact ended_jobs left_by_jobs
 file settings "$config/wslddp/settings.toml" 65536
 file pending_undo "$config/wslddp/pending-undo.json" 65536
 file serve_unit "$units/wslddp-serve.service" 65536

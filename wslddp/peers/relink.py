@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 
+from wslddp.patience import SILENCE
 from wslddp.peers.dial import DialResult
 from wslddp.peers.link import CLOSED, PATIENCE, SILENT
 from wslddp.peers.posts import PostExchange
@@ -26,7 +27,7 @@ class Patience:
 
 
 DURING_CHECKS = Patience(silent=PATIENCE, closed=6, refused=2)
-DURING_A_JOB = Patience(silent=60, closed=60, refused=15)  # a job outlives a short loss of Wi-Fi
+DURING_A_JOB = Patience(silent=SILENCE, closed=SILENCE, refused=15)  # a job outlives a short loss of Wi-Fi
 
 
 class Relinker:

@@ -1,12 +1,15 @@
 """The order of the PCs' ranks. Rank 0 saves the checkpoints, so it must stay on its PC when addresses change."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 from wslddp.findings import Finding, Problem, finding
 from wslddp.names import short_name
 from wslddp.settings import Peer, Python
 from wslddp.text import listed
+
+_Pc = TypeVar("_Pc")
 
 
 @dataclass(frozen=True)
@@ -57,10 +60,19 @@ def places_of(preferred: Sequence[Peer], pcs: Sequence[Known]) -> list[int]:
     return list(dict.fromkeys(index for pc in preferred if (index := index_of(pc, pcs)) is not None))
 
 
+def by_rank(addresses: Mapping[_Pc, str | None], first: Iterable[_Pc] = ()) -> tuple[_Pc, ...]:
+    """Give the order of ranks: these PCs first, and the rest by address as text, like c10d. None comes last.
+
+    Setup, a seat, `wslddp env` and PCs that have met all come to their order through this.
+    """
+    rest = sorted(addresses, key=lambda pc: (addresses[pc] is None, addresses[pc] or ""))
+    return tuple(dict.fromkeys([*(pc for pc in first if pc in addresses), *rest]))
+
+
 def arranged(pcs: Sequence[Peer], preferred: Sequence[Peer], known: Sequence[Known]) -> tuple[Peer, ...]:
-    """Put the preferred PCs first, and the rest by address as text, like c10d. `known` describes each of `pcs`."""
-    first = [pcs[index] for index in places_of(preferred, known)]
-    return (*first, *sorted((pc for pc in pcs if pc not in first), key=lambda pc: pc.address))
+    """Rank PCs, with those first that the user or setup has named. `known` describes each of `pcs`."""
+    places = by_rank({index: pc.address for index, pc in enumerate(pcs)}, places_of(preferred, known))
+    return tuple(pcs[index] for index in places)
 
 
 @dataclass(frozen=True)

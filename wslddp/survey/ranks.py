@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from wslddp.findings import Finding, finding
 from wslddp.findings.kind import Severity
 from wslddp.settings import Peer
+from wslddp.setup.order import by_rank
 from wslddp.survey.messages import Endpoints, OrderSource
 
 
@@ -24,17 +25,16 @@ class Preference:
         return cls(tuple(saved), "saved" if saved else "")
 
 
-def by_address(endpoints: Mapping[str, Endpoints]) -> tuple[str, ...]:
-    """Order the PCs by their addresses as text, like c10d."""
-    return tuple(sorted(endpoints, key=lambda each: (endpoints[each].address is None, endpoints[each].address or "")))
+def by_address(endpoints: Mapping[str, Endpoints], first: Sequence[str] = ()) -> tuple[str, ...]:
+    """Rank the PCs that have met, with these in front."""
+    return by_rank({member: each.address for member, each in endpoints.items()}, first)
 
 
 def _wishes(endpoints: Mapping[str, Endpoints]) -> dict[str, tuple[str, ...]]:
     """Give the whole order that each PC wants, if it wants one. A seat's order overrules those of other PCs."""
-    rest = by_address(endpoints)
     from_a_seat = any(each.order_from == "seat" for each in endpoints.values())
     return {
-        member: tuple(dict.fromkeys([*(pc for pc in each.order if pc in endpoints), *rest]))
+        member: by_address(endpoints, each.order)
         for member, each in sorted(endpoints.items())
         if (each.order_from == "seat" if from_a_seat else each.order_from)
     }

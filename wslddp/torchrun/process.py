@@ -76,12 +76,18 @@ class Software(Message, frozen=True):
 
 
 @dataclass(frozen=True)
+class TerminalSize:
+    columns: int
+    lines: int = 24
+
+
+@dataclass(frozen=True)
 class Streams:
     """What a job's standard streams are like. A terminal makes progress bars and colours behave as under torchrun."""
 
     has_input: bool = False  # it reads our own standard input
-    stderr_terminal: os.terminal_size | None = None
-    stdout_terminal: os.terminal_size | None = None
+    stderr_terminal: TerminalSize | None = None
+    stdout_terminal: TerminalSize | None = None
     joined: bool = True  # standard output goes where standard error does
 
 
@@ -113,7 +119,7 @@ class Launcher:
         assert self._process
         return self._process.pid
 
-    def _open_stream(self, terminal: os.terminal_size | None, *, is_error: bool) -> int:
+    def _open_stream(self, terminal: TerminalSize | None, *, is_error: bool) -> int:
         """Make a pipe or a terminal that we read from, and give its other end."""
         ours, theirs = _terminal(terminal) if terminal else os.pipe()
         self._is_error[ours] = is_error
@@ -249,7 +255,7 @@ class Launcher:
             os.close(descriptor)
 
 
-def _terminal(size: os.terminal_size) -> tuple[int, int]:
+def _terminal(size: TerminalSize) -> tuple[int, int]:
     """Open a terminal, and give its two ends."""
     import fcntl
     import termios

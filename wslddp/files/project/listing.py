@@ -1,5 +1,6 @@
 """List what `run --sync` carries."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from wslddp.files.info import FileInfo
@@ -15,14 +16,14 @@ class Listing:
     """A project's files, links and folders, and what was left out that the user should hear of."""
 
     root: Root
-    left_out: bytes  # a folder that sync must not touch, here or there
+    left_out: set[bytes]  # folders that sync must not touch, here or there
     secrets: list[bytes]
     ignored_folders: list[bytes]
     files: dict[bytes, FileInfo] = field(default_factory=dict)
     outward_links: list[bytes] = field(default_factory=list)
 
 
-def read(folder: str, left_out: str = "") -> Listing:
+def read(folder: str, left_out: Iterable[str] = ()) -> Listing:
     """List a project, without reading its files. Raises Problem for one that is too large or cannot be read."""
     walk = Walk(folder, left_out=left_out)
     listing = Listing(Root(folder), walk.left_out, walk.secrets, walk.ignored_folders)

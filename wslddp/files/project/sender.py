@@ -62,7 +62,8 @@ class Sender(Source):
                 delivery.put[path] = info
         # What is only ignored now stays there, as data that was worth sending once should.
         gone = (path for path in differences.unlisted if not listing.root.info(path))
-        delivery.remove = [path for path in gone if not (path + b"/").startswith(listing.left_out + b"/")]
+        left_out = tuple(folder + b"/" for folder in listing.left_out)
+        delivery.remove = [path for path in gone if not (path + b"/").startswith(left_out)]
         return delivery
 
     def pack(self, delivery: Delivery) -> None:

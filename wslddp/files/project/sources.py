@@ -56,7 +56,7 @@ def _add_folder(sources: Sources, root: str, prefix: str = "", left_out: str = "
     def enters(folder: os.DirEntry[bytes]) -> bool:
         return not _MADE_BY_JOBS.fullmatch(os.fsdecode(folder.name)) and folder.stat().st_dev == device
 
-    entries = iter(Walk(root, enters, left_out, heeds_repositories=False))
+    entries = iter(Walk(root, enters, [left_out], heeds_repositories=False))
     try:
         for path in (os.fsdecode(each) for each, _ in islice(entries, _MOST_ENTRIES)):
             if _SOURCE.fullmatch(os.path.basename(path)):

@@ -1,7 +1,7 @@
 """Go through a project's files, without those that are ignored or that belong to one PC."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -65,6 +65,11 @@ def _gitignores_above(root: Path) -> tuple[_IgnoreFile, ...]:
     return tuple(found)
 
 
+def path_inside(root: str, folder: str) -> bytes:
+    """Give the path from a project to a folder as --share names it."""
+    return os.fsencode(os.path.relpath(os.path.join(root, os.path.expanduser(folder)), root))
+
+
 def is_environment(folder: str) -> bool:
     return any(os.path.exists(os.path.join(folder, name)) for name in ("pyvenv.cfg", "conda-meta"))
 
@@ -96,16 +101,16 @@ class Walk:
         self,
         root: str,
         enters: Callable[[os.DirEntry[bytes]], bool] = lambda _: True,
-        left_out: str = "",
+        left_out: Iterable[str] = (),
         *,
         heeds_repositories: bool = True,
     ) -> None:
-        """`enters` says whether a folder is of interest. `left_out` is a path from the root, or an absolute one.
+        """`enters` says whether a folder is of interest. `left_out` are paths from the root, or absolute ones.
 
         Without `heeds_repositories` only the patterns count, which give the same for a checkout and for a copy of it.
         """
         self._root, self._enters, self._heeds_repositories = Path(root), enters, heeds_repositories
-        self.left_out = os.fsencode(os.path.relpath(os.path.join(root, os.path.expanduser(left_out)), root))
+        self.left_out = {path_inside(root, each) for each in left_out}
         self._inherited: dict[bytes, _Rules] = {}  # for each folder that is yet to be listed
         self.secrets: list[bytes] = []  # the files that were left out for what they usually hold
         self.ignored_folders: list[bytes] = []  # those that .gitignore names
@@ -126,7 +131,7 @@ class Walk:
     def _is_wanted(self, entry: os.DirEntry[bytes], path: bytes, rules: _Rules) -> bool:
         is_folder = entry.is_dir(follow_symlinks=False)
         our_verdict = _verdict(rules.ours, path, is_folder)
-        if our_verdict or entry.name == b"__pycache__" or path == self.left_out:
+        if our_verdict or entry.name == b"__pycache__" or path in self.left_out:
             return False
         if not is_folder:
             is_secret = entry.name in _SECRETS and our_verdict is None

@@ -1,0 +1,130 @@
+"""Whether the PCs are about to run the same job."""
+
+import hashlib
+import os
+import re
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Annotated
+
+from msgspec import Meta
+
+from wslddp.checks import for_run
+from wslddp.checks import software as software_checks
+from wslddp.files.project import sources
+from wslddp.files.project.sources import Sources
+from wslddp.findings import Finding, finding
+from wslddp.jobs.command import Command
+from wslddp.node import project_check
+from wslddp.node.job_network import JobNetwork
+from wslddp.node.project_check import FileDigests, Outline
+from wslddp.peers.messages import Id, Message, Text
+from wslddp.text import first_few, one_line
+from wslddp.torchrun import pythons
+from wslddp.torchrun.process import REPORTS_WITHIN, Software
+
+_MOST_PACKAGES = 100
+_WORD = r"\A[A-Za-z0-9][A-Za-z0-9._-]{0,59}\Z"  # fit for a command
+_Word = Annotated[str, Meta(pattern=_WORD)]
+
+
+@dataclass(frozen=True)
+class Project:
+    """This PC's files, and the versions of the packages that they import."""
+
+    sources: Sources = field(default_factory=Sources)
+    packages: dict[str, str] = field(default_factory=dict)
+
+
+def read_project(command: Command, python: str, env: Mapping[str, str], shared_folder: str) -> Project:
+    found = sources.read(os.getcwd(), command.script, command.arguments, shared_folder)
+    others = found.imports - {"torch"}  # which has a check of its own
+    versions = pythons.package_versions(python, others, env) if others else {}
+    public = sorted((name, version.partition("+")[0]) for name, version in versions.items())
+    plain = [pair for pair in public if all(re.match(_WORD, word) for word in pair)]
+    return Project(found, dict(plain[:_MOST_PACKAGES]))
+
+
+class JobFingerprint(Message, frozen=True):
+    """What one PC is about to run, for comparing with the others."""
+
+    software: Software
+    script: Text
+    script_digest: Id
+    arguments: Text
+    arguments_digest: Id
+    restarts: bool
+    outline: Outline
+    packages: Annotated[dict[_Word, _Word], Meta(max_length=_MOST_PACKAGES)]
+    how: Text = "run"  # our command, with the options that must be alike
+
+    @classmethod
+    def of(
+        cls, command: Command, digest: str, software: Software, project: Project, how: str = "run"
+    ) -> "JobFingerprint":
+        words = shlex.join(command.arguments)
+        return cls(
+            software=software,
+            script=one_line(command.script),
+            script_digest=digest,
+            arguments=one_line(words),
+            arguments_digest=hashlib.sha256(os.fsencode(words)).hexdigest()[:16],
+            restarts=command.restarts,
+            outline=project_check.outline(project.sources),
+            packages=project.packages,
+            how=how,
+        )
+
+
+def _other_packages(pc: str, ours: Mapping[str, str], first: str, theirs: Mapping[str, str]) -> Iterator[Finding]:
+    """Compare two PCs' packages. What only the second PC has does it no harm."""
+    if names := [name for name in theirs if ours.get(name) != theirs[name]]:
+        seen = first_few([f"{name} {ours.get(name, 'missing')} against {theirs[name]}" for name in names], 12)
+        pins = " ".join(f"{name}=={theirs[name]}" for name in names[:8])
+        which = first_few(names)
+        yield finding("job-differs", pc, variant="packages", evidence=seen, packages=which, other=first, pins=pins)
+
+
+def judge(jobs: Sequence[tuple[str, JobFingerprint]]) -> Iterator[Finding]:
+    """Compare each PC's job with the first one's. A difference that may still work is only a warning."""
+    yield from for_run.softened(software_checks.judge([(pc, job.software) for pc, job in jobs]))
+    first, model = jobs[0]
+    for pc, job in jobs[1:]:
+        ours, theirs = job.software, model.software
+        for differs, what, seen in (
+            (job.script_digest != model.script_digest, "another script", f"{job.script} and {model.script}"),
+            (
+                job.arguments_digest != model.arguments_digest,
+                "other arguments",
+                f"'{job.arguments}' and '{model.arguments}'",
+            ),
+            (
+                ours.minor == theirs.minor and ours.torch != theirs.torch,
+                "another torch",
+                f"{ours.torch} and {theirs.torch}",
+            ),
+        ):
+            if differs:
+                yield finding("job-differs", pc, what=what, other=first, evidence=seen)
+        if job.restarts != model.restarts:
+            yield finding("job-differs", pc, severity="error", what="another --max-restarts", other=first)
+        if job.how != model.how:
+            what, seen = "another command", f"`wslddp {job.how}` and `wslddp {model.how}`"
+            yield finding("job-differs", pc, severity="error", what=what, other=first, evidence=seen)
+        if ours.torch and theirs.torch:
+            yield from _other_packages(pc, job.packages, first, model.packages)
+
+
+async def compare(place: JobNetwork, job: JobFingerprint, project: Project) -> list[Finding]:
+    """Exchange jobs with the other PCs, and then the digests of the files that may differ."""
+    posts, members = place.meeting.posts, place.store.members
+    posts.post("job", job)
+    jobs = await posts.gather("job", JobFingerprint, members, REPORTS_WITHIN)
+    findings = list(judge([(place.label(member), each) for member, each in jobs.items()]))
+    if groups := project_check.differing_groups([each.outline for each in jobs.values()]):
+        posts.post("files", project_check.files_in(project.sources, groups))
+        files = await posts.gather("files", FileDigests, members)
+        scripts = {os.path.normpath(each.script) for each in jobs.values()}
+        findings += project_check.judge([(place.label(member), each) for member, each in files.items()], scripts)
+    return findings
