@@ -62,7 +62,7 @@ def ends(reason, *found):
 
 
 def attempt(**agents):
-    """Follow the parts to their ends, and stop the others once one is lost. Gives what was seen, shown and concluded."""
+    """Follow the parts, and stop the others once one is lost. Gives what was seen, shown and concluded."""
     parts, seen, shown = [Part(member(name, agent), Mock()) for name, agent in agents.items()], [], []
     reports = Reports(parts, shown.append)
     following = Parts(parts, Connections(lambda agent: agent), reports.on_event)
