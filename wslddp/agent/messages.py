@@ -54,7 +54,7 @@ class Look(msgspec.Struct, tag=True):
 
 
 class Reserve(msgspec.Struct, tag=True):
-    """Asks that this PC be noted as used by a job, until Release or until the agent and the job's part have ended."""
+    """Asks that this PC be noted as used by a job, until Unreserve or until the agent and the job's part have ended."""
 
     occupant: Occupant
     only_if_free: bool
@@ -66,7 +66,7 @@ class Occupants(msgspec.Struct, tag=True):
     others: list[Occupant]
 
 
-class Release(msgspec.Struct, tag=True):
+class Unreserve(msgspec.Struct, tag=True):
     """Says that a job no longer needs this PC or its project, and is answered with the same."""
 
     token: Token
@@ -80,6 +80,6 @@ class Failure(msgspec.Struct, tag=True):
 
 
 FileRequest = Claim | Compare | Apply | share.ShareRequest | Expect | Give | Take | Inventory | Discard
-Request = Hello | Ping | Look | Reserve | Release | Start | StartVerify | Follow | FileRequest
+Request = Hello | Ping | Look | Reserve | Unreserve | Start | StartVerify | Follow | FileRequest
 FileAnswer = Claim | Differences | Applied | share.ShareAnswer | Lacking | Given | Taken | Inventory | Discard
-Answer = Listening | Welcome | Ping | Occupants | Release | Follow | News | Failure | FileAnswer
+Answer = Listening | Welcome | Ping | Occupants | Unreserve | Follow | News | Failure | FileAnswer

@@ -22,9 +22,9 @@ from wslddp.agent.messages import (
     Look,
     Occupants,
     Ping,
-    Release,
     Request,
     Reserve,
+    Unreserve,
     Welcome,
 )
 from wslddp.events import MARK
@@ -101,7 +101,7 @@ class AgentServer:
                 return Occupants(reservation.occupants_besides(token))
             case Reserve(occupant, only_if_free):
                 return Occupants(self._reservation.take(occupant, only_if_free=only_if_free))
-            case Release(token):
+            case Unreserve(token):
                 self.close()
                 self._reservation.give_up(token)
                 return request

@@ -92,7 +92,7 @@ class VerifyScreen:
             ]
             self.verbatim(f"{number} {report.labels[caller]:<{width}}" + "".join(f"{cell:>7}" for cell in cells))
 
-    def _show_steps(self, steps: list[speeds.Step], pcs: list[str], step_time: float | None, rate: float) -> None:
+    def _show_steps(self, steps: list[speeds.SyncTime], pcs: list[str], step_time: float | None, rate: float) -> None:
         """Show what the link costs each model. With `step_time`, the first model gets a whole verdict."""
         jobs = [speedup.equal_pcs(pcs, step_time or 1, each.seconds, rate, each.parameters) for each in steps]
         self.say()

@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import partial
 
 from wslddp.agent.client import AgentFailed, NoAgent
-from wslddp.agent.messages import Look, Occupants, Release, Reserve
+from wslddp.agent.messages import Look, Occupants, Reserve, Unreserve
 from wslddp.controller import members
 from wslddp.controller import observations as obs
 from wslddp.controller.members import Candidate
@@ -51,7 +51,7 @@ class Reservations:
         def release(member: Member) -> None:
             with suppress(NoAgent, AgentFailed, Problem):
                 if agent := self._connections.open_agent(member):
-                    agent.ask(Release(self._occupant.token), Release)
+                    agent.ask(Unreserve(self._occupant.token), Unreserve)
 
         are_done(side_by_side(release, leaving), _TO_RELEASE)
 

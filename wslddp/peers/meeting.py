@@ -44,7 +44,7 @@ class Introduction(Message, frozen=True):
     quick: bool = False
 
 
-class Roster(Message, frozen=True):
+class PeersFound(Message, frozen=True):
     """The peers that one PC has found, with what its user calls each."""
 
     calls: Annotated[dict[Id, Name], Meta(max_length=MOST_PCS)]
@@ -110,7 +110,7 @@ class PeerMeeting:
         self.left_out: list[Peer] = []  # they had not come when the meeting was closed
         self.strangers: dict[str, None] = {}  # PCs that called and are not among our peers
         self.members: dict[str, Introduction] = {}  # after the meeting: everyone, in the same order on every PC
-        self.rosters: dict[str, Roster] = {}
+        self.rosters: dict[str, PeersFound] = {}
         self.relinker = Relinker(self.posts, self._ways_to, self._link_to_member)
         self._meeting_ports: Sequence[int] = ()  # where the peers listen, until they hand those ports over to torch
         self._lasting_ways: dict[str, Way] = {}  # to a kernel-chosen port of a peer, which it keeps open for us
@@ -360,9 +360,9 @@ class PeerMeeting:
         calls = {search.id: search.peer.plain_label for search in self.searches}
         self.members = {origin: member for origin, member in present.items() if origin in calls or origin == self.id}
         self.posts.is_gathering = False
-        self.posts.post("roster", Roster(calls))
+        self.posts.post("roster", PeersFound(calls))
         try:
-            self.rosters = await self.posts.gather("roster", Roster, self.members, seconds)
+            self.rosters = await self.posts.gather("roster", PeersFound, self.members, seconds)
         except PeerLeft as left:
             if left.farewell.why == "disagreement":
                 raise Disagreement(left.farewell.detail) from None
