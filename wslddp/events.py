@@ -143,9 +143,8 @@ def in_words(event: Milestone) -> str:
         case PcAway(name):
             return f"Waiting for {name} to come back."
         case HeldUp(is_collecting):
-            return (
-                f"{'They are fetched' if is_collecting else 'The job starts again'} as soon as that is out of the way."
-            )
+            what_follows = "They are fetched" if is_collecting else "The job starts again"
+            return f"{what_follows} as soon as that is out of the way."
         case ResultsPending():
             return "The script has finished, and its results have yet to come here."
 

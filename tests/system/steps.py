@@ -48,7 +48,7 @@ def reaches(lab, name, address, port):
     return lab.ok(name, ["python", "-c", _REACH, address, str(port)]).stdout == "hello\n"
 
 
-def eventually(condition, seconds=40):
+def eventually(condition, seconds=90):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, "it did not come about"

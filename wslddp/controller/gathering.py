@@ -91,10 +91,9 @@ class Gathering:
             self.reservations.release()
             return taken
         if isinstance(taken, obs.Obstructed):
-            is_users_choice = not (self.last_used or self._spec.choice.count)
-            return (
-                obs.Obstructed(list(map(with_advice_to_train_without_it, taken.errors))) if is_users_choice else taken
-            )
+            if self.last_used or self._spec.choice.count:  # the user no longer chooses the PCs
+                return taken
+            return obs.Obstructed(list(map(with_advice_to_train_without_it, taken.errors)))
         roster = self.roster
         self._reporter.warn(reach.as_left_out(member) for member in roster.members if member.failures)
         roster.members = [member for member in roster.members if member in taken]

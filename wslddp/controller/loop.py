@@ -70,11 +70,9 @@ class Loop:
         if isinstance(task, act.Collect):
             return self._pcs.collect(has_succeeded=task.has_succeeded, is_again=task.is_again)
         try:
-            return (
-                self._pcs.gather(only_if_free=task.only_if_free)
-                if isinstance(task, act.Gather)
-                else self._pcs.prepare()
-            )
+            if isinstance(task, act.Gather):
+                return self._pcs.gather(only_if_free=task.only_if_free)
+            return self._pcs.prepare()
         except Problem as problem:
             return obs.Obstructed(problem.all_on(self._reporter.pc))
 

@@ -113,9 +113,9 @@ def _after_a_failure(status: Status, result: AttemptResult, now: float) -> Step:
         return _finish(status, result.with_findings([note]))
     going_on = "Nothing, for now: --retry starts it again."
     found = [replace(item, remedy=going_on) if item.code == "job-failed" else item for item in result.findings]
-    news = [events.Findings(found), events.AttemptOver(status.attempts + 1, retry.times + 1)]
+    news = [Tell(events.Findings(found)), Tell(events.AttemptOver(status.attempts + 1, retry.times + 1))]
     waiting = replace(status, obstacles=Obstacles(until=now + retry.wait))
-    return _try_to_start(waiting).after(*map(Tell, news))  # type: ignore[arg-type]
+    return _try_to_start(waiting).after(*news)
 
 
 def _ended_by_its_signal(status: Status) -> AttemptResult:
@@ -155,7 +155,7 @@ def _on_a_signal(status: Status, number: int, now: float) -> Step:
     was_stopped = status.result is not None and status.result.reason == "stopped"
     status = replace(status, signal=number if on_purpose or not status.signal else status.signal)
     if status.phase == "stopping" and not on_purpose:
-        return supervision.keep_stopping(status, now)
+        return supervision.go_on(status, now)
     if status.phase in ("running", "stopping"):
         return supervision.stop_parts(status, interrupts.STOP if on_purpose else signal.SIGTERM, now)
     if status.phase == "collecting":

@@ -52,6 +52,5 @@ def what_is_awaited(candidates: Sequence[Candidate], count: int, this_pc: str) -
     jobs = [f"{job} on {listed(pcs)}" for job, pcs in holders.items()]
     if count == len(candidates):
         return f"the end of {first_few(jobs)}"
-    return (
-        f"{'a free PC' if count == 1 else f'{count} free PCs'}: {first_few(jobs)} {'runs' if len(jobs) == 1 else 'run'}"
-    )
+    wanted = "a free PC" if count == 1 else f"{count} free PCs"
+    return f"{wanted}: {first_few(jobs)} {'runs' if len(jobs) == 1 else 'run'}"

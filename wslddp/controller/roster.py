@@ -131,11 +131,9 @@ class Roster:
     def moving_rank_0(self, first: Peer) -> list[Finding]:
         """Say so if the PC that usually has rank 0 takes no part, and the user has not left that open."""
         choice = self._invited.choice
-        return (
-            []
-            if choice.first or choice.count
-            else order.moving_rank_0(self.host.saved_order, self._all_known(), first.label)
-        )
+        if choice.first or choice.count:
+            return []
+        return order.moving_rank_0(self.host.saved_order, self._all_known(), first.label)
 
     def missing_folders(self, members: Sequence[Member], job: Command) -> list[Finding]:
         """Report the PCs that lack the project. A job that names its script without the folder's help can still run."""

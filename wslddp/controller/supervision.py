@@ -1,7 +1,9 @@
 """The state machine's rules while an attempt runs: when a part is lost, and when the others are stopped."""
 
+import math
 import signal
 from dataclasses import replace
+from typing import Any
 
 from wslddp import events
 from wslddp.controller.actions import Conclude, GiveUpOn, Listen, SignalParts, Step, Tell
@@ -9,12 +11,12 @@ from wslddp.controller.observations import OfTheParts, PartEnded, PartHeard, Par
 from wslddp.controller.status import Status
 
 TO_FOLLOW = 12  # seconds for the others to end by themselves when one has failed, as they do once they have met
+_TO_FAIL_ALIKE = 2  # seconds for them to report the same error, if one has failed at once
 TO_STOP = 45  # seconds for them to end once they are told to
 
 
-def _with_part(status: Status, pc: str, **changes: bool) -> Status:
-    parts = (replace(part, **changes) if part.pc == pc else part for part in status.parts)  # type: ignore[arg-type]
-    return replace(status, parts=tuple(parts))
+def _with_part(status: Status, pc: str, **changes: Any) -> Status:
+    return replace(status, parts=tuple(replace(part, **changes) if part.pc == pc else part for part in status.parts))
 
 
 def _is_anyone_left_to_hear(status: Status) -> bool:
@@ -36,7 +38,8 @@ def _conclude(status: Status) -> Step:
     return Step(replace(status, phase="stopping"), actions, Conclude(may_try_again))
 
 
-def _go_on(status: Status, now: float) -> Step:
+def go_on(status: Status, now: float) -> Step:
+    """Go on listening to the parts, unless they have ended or their time is up."""
     if not status.running_parts:
         return _conclude(status)
     if status.phase == "running":
@@ -48,21 +51,17 @@ def _go_on(status: Status, now: float) -> Step:
 
 def stop_parts(status: Status, number: int, now: float) -> Step:
     """Send the parts a signal, and wait for those that answer."""
-    return _go_on(replace(status, phase="stopping", deadline=now + TO_STOP), now).after(SignalParts(number))
-
-
-def keep_stopping(status: Status, now: float) -> Step:
-    return _go_on(status, now)
+    return go_on(replace(status, phase="stopping", deadline=now + TO_STOP), now).after(SignalParts(number))
 
 
 def _after_an_end(status: Status, seen: PartEnded, now: float) -> Step:
     status = _with_part(status, seen.pc, has_ended=True)
     if status.phase == "running" and (seen.has_failed or seen.is_lost):
         # One that fails at once has started no job that the others must wind down.
-        grace = min(TO_FOLLOW, 2 + now - status.parts_began)
+        grace = min(TO_FOLLOW, _TO_FAIL_ALIKE + now - status.parts_began)
         is_worth_waiting = not seen.is_lost and _is_anyone_left_to_hear(status)
         status = replace(status, deadline=min(status.deadline, now + grace if is_worth_waiting else now))
-    return _go_on(status, now)
+    return go_on(status, now)
 
 
 def _after_silence(status: Status, seen: PartSilent, now: float) -> Step:
@@ -72,10 +71,10 @@ def _after_silence(status: Status, seen: PartSilent, now: float) -> Step:
     is_running = any(part.pc == seen.pc for part in status.running_parts)
     if status.phase == "running" and is_running and seen.seconds >= status.rules.lost_after and not is_watched:
         return _after_an_end(status, PartEnded(seen.pc, is_lost=True), now).after(GiveUpOn(seen.pc))
-    has_one_failed = status.phase == "running" and status.deadline < float("inf")
-    return _go_on(
-        replace(status, deadline=now) if has_one_failed and not _is_anyone_left_to_hear(status) else status, now
-    )
+    has_one_failed = status.phase == "running" and status.deadline < math.inf
+    if has_one_failed and not _is_anyone_left_to_hear(status):
+        status = replace(status, deadline=now)
+    return go_on(status, now)
 
 
 def supervise(status: Status, seen: OfTheParts, now: float) -> Step:
@@ -85,11 +84,11 @@ def supervise(status: Status, seen: OfTheParts, now: float) -> Step:
             status = _with_part(status, pc, has_started=True)
             if not status.is_training and all(part.has_started for part in status.parts):
                 status, announcement = _as_started(status, ranked)
-                return _go_on(status, now).after(announcement)
+                return go_on(status, now).after(announcement)
         case PartSilent():
             return _after_silence(status, seen, now)
         case PartHeard(pc):
             status = _with_part(status, pc, is_silent=False)
         case PartEnded():
             return _after_an_end(status, seen, now)
-    return _go_on(status, now)
+    return go_on(status, now)

@@ -103,11 +103,9 @@ class Job:
             record = stored.decode(path.read_bytes(), JobRecord, FORMAT, path)
         except (OSError, ValueError) as error:
             raise Problem("job-unreadable", path=self.path, reason=getattr(error, "strerror", error)) from None
-        return (
-            replace(record, state="failed", phase="ended", waits_for="")
-            if record.is_active and not was_alive
-            else record
-        )
+        if record.is_active and not was_alive:
+            return replace(record, state="failed", phase="ended", waits_for="")
+        return record
 
     def write(self, record: JobRecord) -> None:
         self._record = record
