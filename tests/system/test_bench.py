@@ -32,6 +32,8 @@ def speedups(done):
     return {trial["name"]: trial["speedup"] for trial in done.json["trials"]}
 
 
+@pytest.mark.heavy
+@pytest.mark.promise
 def test_a_slow_link_gets_a_verdict_and_no_checkpoint_is_touched(pcs):
     done = bench(pcs, "--yes --steps 2 --average-every 4 paced.py 9999 --width 800 --out ~/ft/out")
     assert done.status == 0, done

@@ -12,7 +12,6 @@ from tests.system.nights import NIGHT, RESUMING, group, resumed_after, start, th
 from tests.system.steps import (
     eventually,
     first,
-    heavy,
     jobs,
     leftovers,
     pair_up,
@@ -26,11 +25,12 @@ from tests.system.steps import (
     ("seat", "other", "way", "rank_0", "style"),
     [
         ("linux", "win10", "sshd", "OTHER", "folders"),
-        heavy("win10", "win10", "winrm", "SEAT", "folders"),
-        heavy("win10", "win11", "winrm", "OTHER", "in-place"),
-        heavy("linux", "linux", "sshd", "OTHER", "shards"),
+        ("win10", "win10", "winrm", "SEAT", "folders"),
+        ("win10", "win11", "winrm", "OTHER", "in-place"),
+        ("linux", "linux", "sshd", "OTHER", "shards"),
     ],
 )
+@pytest.mark.heavy
 @pytest.mark.promise
 def test_a_reboot_in_the_night(lab, seat, other, way, rank_0, style):
     group(lab, seat, other, way, f"--first {rank_0}")

@@ -19,6 +19,8 @@ def run(lab, words, folder="~/ft"):
     return typed_in(lab, "SEAT", folder, f"wslddp {words}")
 
 
+@pytest.mark.heavy
+@pytest.mark.promise
 def test_a_pc_goes_between_two_files_and_again_before_the_results_have_come(lab):
     group(lab, setup="--first OTHER")
     lab.fault("SEAT", "slow-link=100")

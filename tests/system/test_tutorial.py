@@ -6,7 +6,6 @@ import pytest
 
 from tests.lab.api import ROOT, TRAIN
 from tests.lab.terminal import Terminal, at_terminal, without_colours
-from tests.system.steps import heavy
 
 CODE = "481-902"  # as the tutorial prints it
 
@@ -39,7 +38,8 @@ def type_in(lab, block):
     return "\n".join(screens)
 
 
-@pytest.mark.parametrize("kind", ["win10", heavy("win11")])
+@pytest.mark.heavy
+@pytest.mark.parametrize("kind", [pytest.param("win10", marks=pytest.mark.promise), "win11"])
 def test_the_tutorial(lab, kind):
     lab.up(TOWER=kind, LINK=kind)
     lab.sh("TOWER", f"mkdir ~/first; cp {TRAIN} ~/first")
