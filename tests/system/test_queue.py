@@ -133,3 +133,19 @@ def test_after_a_restart_the_commands_of_jobs_that_never_ran_are_printed(lab):
     eventually(lambda: states(lab)[3:] == ["finished"] * 2)
     assert (lab.sh("SEAT", "cat ~/ft/out/[bc]/pcs"), len(commands.splitlines())) == ("SEAT\nSEAT\n", 2)
     assert "To go on, run:" not in lab.ok("SEAT", "wslddp jobs").stdout
+
+
+@pytest.mark.heavy
+def test_the_trainer_and_lightning_take_turns_on_one_pc_and_their_saves_come_home(lab):
+    seat_with(lab, "BOX")
+    lab.sh("SEAT", f"cp -r {ROOT}/examples/finetune/. {ROOT}/tests/jobs/saving_library.py ~/ft")
+    lab.sh("SEAT", "sed -i '/save_strategy/d' ~/ft/config.yaml")
+    options = f"--sync --detach --queue --pcs 1 --without SEAT --python {ROOT}/.tools/launchers/bin/python"
+    for trial in ("--share out finetune.py config.yaml", "--share lightning_logs saving_library.py lightning 2 0"):
+        done = typed_in(lab, "SEAT", "~/ft", f"wslddp run {options} {trial}")
+        assert done.status == 0, done
+    assert states(lab)[1] == "waiting"
+    eventually(lambda: states(lab) == ["finished"] * 2, 240)
+    assert "BOX: step 20" in lab.ok("SEAT", "wslddp logs 1").stdout
+    assert lab.sh("SEAT", "ls ~/ft/out").split() == ["checkpoint-10", "checkpoint-20"]
+    assert lab.sh("SEAT", "ls ~/ft/lightning_logs/version_0/checkpoints").startswith("epoch=1-")
