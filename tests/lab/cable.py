@@ -13,6 +13,8 @@ class Cable:
     def __init__(self, port):
         self.delay = 0  # seconds, each way
         self.rate = 0  # bits a second; 0 is no limit
+        self.is_shared = False  # both directions take turns at that rate, as on Wi-Fi
+        self._free, self._turn = {}, threading.Lock()  # when each medium has sent all that it has been given
         self.mtu = 0  # larger packets vanish, and no one is told
         near, far = f"{port.name}a", f"{port.name}b"
         port.lan.network.ip(
@@ -37,14 +39,16 @@ class Cable:
         return end
 
     def _receive(self, end, frames):
-        free = 0
         while True:
             frame, now = end.recv(1 << 17), time.monotonic()
             segment = int.from_bytes(frame[4:6], "little")
             size = segment + 52 if segment else len(frame) - 24
-            if (self.mtu and size > self.mtu) or free - now > 0.1:
-                continue
-            free = max(free, now) + (8 * len(frame) / self.rate if self.rate else 0)
+            with self._turn:
+                medium = "air" if self.is_shared else end
+                free = self._free.get(medium, 0)
+                if (self.mtu and size > self.mtu) or free - now > 0.1:
+                    continue
+                free = self._free[medium] = max(free, now) + (8 * len(frame) / self.rate if self.rate else 0)
             frames.put((free + self.delay, frame))
 
     @staticmethod

@@ -46,7 +46,7 @@ def test_the_wheel_carries_all_that_runs(built):
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("python", ["torch21", "newest"], ids=["3.10", "newest"])
+@pytest.mark.parametrize("python", ["oldest", "newest"], ids=["3.10", "newest"])
 @pytest.mark.parametrize("installer", ["pip", "pipx"])
 @pytest.mark.parametrize("source", ["wheel", "sdist", "git"])
 def test_installed_outside_the_checkout(tower, built, python, installer, source):

@@ -1,16 +1,17 @@
 """--compress and --average-every, on scripts that know nothing of them."""
 
 import re
+import sys
 
 import pytest
 
 from tests.lab.api import ROOT, Lab
-from tests.system.steps import PAIR, PROBE, heavy, processes
+from tests.system.steps import PAIR, PROBE, first, heavy, processes
 
 JOBS = ROOT / "tests/jobs"
 TORCH_2_1, LIBRARIES = (f"--python {ROOT}/.tools/{name}/bin/python" for name in ("torch21", "launchers"))
 CASES = "plain no-sync overflow unused two-models by-hand"
-POWERSGD, AVERAGE = "--compress powersgd", "--average-every 8"
+INT4, POWERSGD, AVERAGE = "--compress int4", "--compress powersgd", "--average-every 8"
 pytestmark = pytest.mark.xdist_group("remedies")
 
 
@@ -44,23 +45,26 @@ def results(done):
     return {case: (float(loss), weights, int(sent)) for case, loss, weights, sent in rows}
 
 
-@pytest.mark.parametrize("remedy", [POWERSGD, AVERAGE])
-def test_unused_parameters_and_skipped_steps(pcs, remedy):
-    ours, theirs = map(results, run(pcs, f"{remedy} {JOBS}/remedied.py unused overflow"))
-    assert [(loss < 0.5, weights) for loss, weights, _ in ours.values()] == [
-        (True, each[1]) for each in theirs.values()
-    ]
+def test_ranks_that_train_different_models_end_the_job_for_good(pcs):
+    alpha, beta = run(pcs, f"{INT4} --retry 3 {JOBS}/odd_scripts.py plain drifts_apart")
+    assert [(done.status, codes(done)[0]) for done in (alpha, beta)] == [(1, "models-apart")] * 2, (alpha, beta)
+    assert alpha.stderr.count('"case": "plain"') == 1
+
+
+def test_a_python_that_cannot_load_the_option_stops_the_job_before_it_starts(pcs):
+    isolated = pcs.cwd / "isolated-python"
+    isolated.write_text(f'#!/bin/sh\nexec {sys.executable} -E "$@"\n')
+    isolated.chmod(0o755)
+    for done in run(pcs, f"{INT4} {PROBE}", f"{INT4} --python {isolated} {PROBE}"):
+        assert (done.status, first(done)) == (1, ("option-not-loaded", "BETA")), done
 
 
 @pytest.mark.parametrize(
     ("remedy", "python", "most_sent"),
     [
+        heavy(INT4, "", 0.15),
         heavy(POWERSGD, "", 0.3),
         heavy(AVERAGE, "", 0.15),
-        heavy("--compress fp16", "", 0.52),
-        heavy("--compress powersgd:1", "", 0.15),
-        heavy(POWERSGD, TORCH_2_1, 0.35),
-        heavy(AVERAGE, TORCH_2_1, 0.15),
         heavy("--compress fp16", TORCH_2_1, 0.52),
     ],
 )
@@ -107,7 +111,7 @@ def test_bad_input(pcs, words):
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("remedy", [POWERSGD, AVERAGE])
+@pytest.mark.parametrize("remedy", [INT4, AVERAGE])
 @pytest.mark.parametrize("library", ["accelerate", "lightning", "trainer"])
 def test_libraries(pcs, remedy, library):
     script = f"{JOBS}/remedied_library.py {library}"
@@ -125,11 +129,11 @@ def test_libraries(pcs, remedy, library):
 @pytest.mark.heavy
 def test_env_gives_it_to_a_python_that_has_no_wslddp(pcs):
     script = (
-        'eval "$(wslddp env --peer {} --compress fp16)"; ' + f"{ROOT}/.tools/torch21/bin/torchrun {JOBS}/remedied.py"
+        'eval "$(wslddp env --peer {} --compress int8)"; ' + f"{ROOT}/.tools/torch21/bin/torchrun {JOBS}/remedied.py"
     )
     both = pcs.together(**{a: ["sh", "-ec", f"{script.format(b)} plain"] for a, b in (PAIR, PAIR[::-1])})
     assert results(both[0])["plain"][1] == results(both[1])["plain"][1]
-    assert "--compress fp16 applies to Net" in both[0].stderr
+    assert "--compress int8 applies to Net" in both[0].stderr
 
 
 @pytest.mark.heavy

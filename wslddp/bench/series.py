@@ -99,7 +99,8 @@ class _Series:
                     finding("trial-failed", reason.pc, trial=f"with {traffic}", evidence=reason.summary)
                 )
         if obstacle:
-            self._findings.append(finding("remedy-not-applied", pc, variant="bench", reason=obstacle))
+            variant = "bench" if any(speedup.changes(now)) else "no-other-way"
+            self._findings.append(finding("remedy-not-applied", pc, variant=variant, reason=obstacle))
         return trials
 
     async def run(self) -> AttemptResult:

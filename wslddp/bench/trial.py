@@ -32,7 +32,7 @@ class TrialRunner:
     def _variables(self, traffic: TrafficOption | None, reports: str) -> dict[str, str]:
         moved = {name: self._copy.moved(value) for name, value in self._ready.variables.items()}
         present = {**self._ready.env, **moved}
-        ours = traffic.variables(present) if traffic else python_path(present)
+        ours = traffic.variables(present, self._ready.place.link_rate) if traffic else python_path(present)
         timing = {report.VARIABLE: reports, report.TIMING_VARIABLE: str(self._steps)}
         return {"HOME": str(self._copy.home), **moved, **ours, **timing}
 

@@ -3,10 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from wslddp.findings import Finding, finding
 from wslddp.inside.traffic import DEFAULT_RANK, USUAL_STEPS, TrafficOption
 from wslddp.text import bit_rate
 
 TRAFFIC_OPTIONS = (
+    TrafficOption("int4"),
+    TrafficOption("int8"),
     TrafficOption("fp16"),
     TrafficOption("powersgd", DEFAULT_RANK),
     TrafficOption("average", USUAL_STEPS),
@@ -16,8 +19,13 @@ _PAYLOAD = 0.94  # of an Ethernet's rate
 _ACCUMULATION = 4
 _LORA = 0.01  # of the parameters are trained
 _POWERSGD_BYTES, _POWERSGD_COMPUTE = 0.05, 1.05  # against plain DDP, for matrices about 600 wide
+_BITS_OF_A_SCALE = 16 / 64  # for each number, with int4 and int8
 _MATTERS = 0.05  # of a step
 _CLEARLY_SLOWER = 1.2
+
+
+def what_it_changes(traffic: TrafficOption) -> Finding:
+    return finding("arithmetic-changes", "", variant="rounds" if traffic.bits else "", option=traffic)
 
 
 @dataclass(frozen=True)
@@ -135,10 +143,11 @@ def changes(now: StepProfile) -> Iterator[Trial]:
 
 def by_arithmetic(now: StepProfile) -> list[Trial]:
     """Predict every way to train, for a job that has not run."""
-    fp16, powersgd, average = TRAFFIC_OPTIONS
+    int4, int8, fp16, powersgd, average = TRAFFIC_OPTIONS
     compressing = (_POWERSGD_COMPUTE - 1) * now.compute
     return [
         now.with_sync("plain", "As it is", now.sync),
+        *(now.with_sync(each.kind, str(each), now.sync * (each.bits + _BITS_OF_A_SCALE) / 32) for each in (int4, int8)),
         now.with_sync(fp16.kind, str(fp16), now.sync / 2),
         now.with_sync(powersgd.kind, str(powersgd), _POWERSGD_BYTES * now.sync + compressing),
         now.with_sync(average.kind, str(average), now.sync / average.number),

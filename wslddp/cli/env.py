@@ -44,6 +44,7 @@ def env(
         handover.to_distro(distro)
 
         from wslddp import tasks
+        from wslddp.checks.speedup import what_it_changes
         from wslddp.host import container, ray
         from wslddp.inside.traffic import TrafficOption
         from wslddp.launch import formats, placement
@@ -67,7 +68,7 @@ def env(
         recipe = RECIPES[launcher](here, processes or max(len(here.gpus), 1))
         recipe = with_traffic(recipe, traffic) if traffic else recipe
         variables = {**recipe.variables, **environment.for_backends(here.interface, here.wsl, os.environ)}
-        findings = [finding("arithmetic-changes", "", option=traffic)] if traffic else []
+        findings = [what_it_changes(traffic)] if traffic else []
         if launcher == "ray" and here.wsl and host.state.settings.launcher != "ray":
             findings.append(finding("ray-not-set-up", host.name))
         if launcher == "ray" and here.rank and not ray.token():

@@ -70,7 +70,7 @@ Variables = Annotated[
 ]
 Compress = Annotated[
     str | None,
-    typer.Option("--compress", metavar="fp16|powersgd[:RANK]", help="Send smaller gradients. Results change a little."),
+    typer.Option("--compress", metavar="HOW", help="Send smaller gradients: int4, int8, fp16 or powersgd[:RANK]."),
 ]
 AverageEvery = Annotated[
     int | None,

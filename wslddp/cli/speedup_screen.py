@@ -52,15 +52,27 @@ def _show_table(screen: Screen, now: StepProfile, trials: Sequence[Trial]) -> No
         screen.say(each.how, lead=lead, indent=2, hang=len(lead))
 
 
+def _fastest(trials: Sequence[Trial], kinds: Sequence[str], to_beat: float) -> Trial | None:
+    """Pick the fastest trial of some traffic options, if it is clearly faster than a speed-up that can be had."""
+    better = [each for each in trials if each.name in kinds and (each.speedup or 0) >= _WORTH_IT * to_beat]
+    return max(better, key=lambda each: each.speedup or 0, default=None)
+
+
 def _advise(screen: Screen, now: StepProfile, trials: Sequence[Trial], command: Sequence[str]) -> None:
-    plain, kinds = trials[0].speedup or 0, [each.kind for each in TRAFFIC_OPTIONS]
-    best = max((each for each in trials if each.name in kinds), key=lambda each: each.speedup or 0, default=None)
+    plain = trials[0].speedup or 0
+    rounding = _fastest(trials, [each.kind for each in TRAFFIC_OPTIONS if each.bits], max(plain, 1))
+    so_far = max(plain, 1, (rounding and rounding.speedup) or 0)
+    lossy = _fastest(trials, [each.kind for each in TRAFFIC_OPTIONS if not each.bits], so_far)
     screen.say()
-    if best and (best.speedup or 0) >= _WORTH_IT * max(plain, 1):
-        screen.say("With no change to the script, the fastest is:")
-        screen.verbatim(" ".join([command[0], best.how, *command[1:]]), 4)
-        screen.say("That changes the arithmetic, so each step may teach the model less. Compare the loss.")
-    elif plain >= _WORTH_IT:
+    if rounding:
+        screen.say("This only rounds the gradients, which usually keeps the loss:")
+        screen.verbatim(" ".join([command[0], rounding.how, *command[1:]]), 4)
+    if lossy:
+        screen.say("This is faster, but each step teaches the model less, so compare the loss:")
+        screen.verbatim(" ".join([command[0], lossy.how, *command[1:]]), 4)
+    if rounding or lossy:
+        return
+    if plain >= _WORTH_IT:
         screen.say("Run the job as it is. No option makes it much faster.")
     else:
         screen.say(f"Unless you change the script or the link, train on {now.fastest.pc} alone, with `--local` there.")

@@ -233,7 +233,12 @@ KINDS = {
                 "bench has looked at it",
                 summary="--compress or --average-every cannot cut this job's traffic, since {reason}.",
                 remedy="Try the other ways that bench lists.",
-            )
+            ),
+            "no-other-way": Variant(
+                "bench has nothing else to suggest",
+                summary="--compress or --average-every cannot cut this job's traffic, since {reason}.",
+                remedy="Run the job as it is. Or, if the model fits one GPU, use a plain DistributedDataParallel.",
+            ),
         },
     ),
     "no-step": Kind(
@@ -274,8 +279,34 @@ KINDS = {
         "The PCs have ended with different weights, since the job stopped between two averages.",
         "Make its steps a multiple of {steps}. Or call torch.distributed.barrier() on every rank before you save.",
     ),
+    "models-apart": Kind(
+        "error",
+        "With {option}, the ranks have trained different models, so wslddp has ended the job.",
+        "Run it without that option. If the script is meant to keep one model, see what it does on only some ranks.",
+    ),
+    "option-not-loaded": Kind(
+        "error",
+        "The Python on {pc} cannot load the code for {option}.",
+        "Leave the option out, or train there with Python 3.9 or later, which must read PYTHONPATH.",
+        variants={
+            "older": Variant(
+                "its wslddp is older",
+                summary="With {option}, the older wslddp on {pc} would not send what the one on {other} expects.",
+                remedy="On {pc}, in a copy of the newer source, run `pipx install --force .`.",
+            )
+        },
+    ),
     "arithmetic-changes": Kind(
-        "info", "{option} changes the arithmetic, so each step may teach the model less.", "Compare the loss."
+        "info",
+        "{option} changes the arithmetic, so each step may teach the model less.",
+        "Compare the loss.",
+        variants={
+            "rounds": Variant(
+                "it only rounds",
+                summary="{option} rounds the gradients, so the results are not quite those of plain DDP.",
+                remedy="The loss is usually the same. Compare it before a long job.",
+            )
+        },
     ),
     "run-would-work": Kind(
         "info", "`wslddp run train.py` would work as things are.", "It needs no names and sets the interfaces itself."

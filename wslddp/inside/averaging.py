@@ -1,169 +1,41 @@
 """--average-every: each PC steps on its own gradients, and the weights are averaged now and then.
 
-An average needs every rank. So it happens only where all of them are sure to be: after an optimiser's step, at a
-barrier, and where a trainer saves or ends.
+An average needs every rank, and a rank may skip a step that the others make. So after a backward pass that may be the
+last before an average, the ranks vote, each at the first of these: its step, a collective of the script's, or the next
+forward pass. They also average at a barrier, and where a trainer saves or ends.
 """
 
+from __future__ import annotations
+
 import atexit
-import functools
-import os
-import socket
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import torch
 import torch.distributed as dist
+from torch.distributed import distributed_c10d  # has the collectives as they were before they were wrapped
 from torch.distributed.algorithms.ddp_comm_hooks import default_hooks
 from torch.nn.parallel import DistributedDataParallel
-from torch.optim.optimizer import register_optimizer_step_post_hook, register_optimizer_step_pre_hook
+from torch.optim.optimizer import register_optimizer_step_post_hook
 
-from . import report
-from .loading import after_import
-from .models import Switch
+from . import groups, guard, meeting_points, report
+from .averaged_model import AveragedModel
+from .models import Switch, held_by
+from .tracing import never_compiled
 from .traffic import TrafficOption
 
-_AT_A_TIME = 1 << 24  # numbers
-# Methods that every rank calls before a trainer saves or ends.
-_TRAINERS = {
-    "transformers.trainer": ["Trainer._save_checkpoint"],
-    "transformers.trainer_callback": ["CallbackHandler.on_train_end"],
-    **{f"{name}.trainer.trainer": ["Trainer.save_checkpoint"] for name in ("lightning.pytorch", "pytorch_lightning")},
-    **{f"{name}.loops.fit_loop": ["_FitLoop.on_run_end"] for name in ("lightning.pytorch", "pytorch_lightning")},
-}
 _ADVICE = "Call torch.distributed.barrier() on every rank before you save or evaluate, which averages them."
-_by_model: WeakKeyDictionary[Any, "_Model"] = WeakKeyDictionary()
+_MASTER_WEIGHTS = "the optimiser steps other tensors than the model's own, such as master weights"
+_ZERO = "ZeroRedundancyOptimizer shares the weights at every step"
+_JOIN = "under join(), a rank that has run out of data would hold the others back"
 
 
-def _batches(parameters: Iterable[Any]) -> Iterator[list[Any]]:
-    batch: list[Any] = []
-    size = 0
-    for each in parameters:
-        if batch and (size > _AT_A_TIME or each.device != batch[0].device):
-            yield batch
-            batch, size = [], 0
-        batch.append(each)
-        size += each.numel()
-    yield from filter(None, [batch])
-
-
-def average(parameters: Sequence[Any], group: Any) -> None:
-    """Average weights in place.
-
-    torch's own average_parameters makes them all views of one new tensor, which safetensors refuses to save.
-    """
-    for batch in _batches(parameters):
-        flat = torch.cat([each.data.reshape(-1).to(torch.promote_types(each.dtype, torch.float32)) for each in batch])
-        dist.all_reduce(flat.div_(group.size()), group=group)
-        for each, values in zip(batch, flat.split([each.numel() for each in batch]), strict=True):
-            each.data.copy_(values.view(each.shape))
-
-
-class _Model:
-    """One model, and which of its weights have moved apart."""
-
-    def __init__(self, model: Any, own_pc: Any, every: int) -> None:
-        """`own_pc` is the group of this PC's ranks, which go on sharing their gradients."""
-        self.group, self._own_pc, self._every = model.process_group, own_pc, every
-        self.parameters = {id(each): each for each in model.parameters() if each.requires_grad}
-        self._apart: set[int] = set()
-        self._passes = 0  # backward, since the last average
-        self._has_optimiser = False
-        self._sums: list[Any] = []  # of this pass's buckets
-
-    @property
-    def differs(self) -> bool:
-        return bool(self._apart)
-
-    def _note(self, apart: set[int]) -> None:
-        self._apart = apart
-        if (differs := any(each.differs for each in _by_model.values())) != report.OWN.weights_differ:
-            report.OWN.weights_differ = differs
-            report.OWN.save()
-
-    def hook(self, bucket: Any) -> Any:
-        """Share gradients within the PC. If any PC's are not finite, all get that, so that all skip the step."""
-        gradients = bucket.buffer()
-        done = default_hooks.allreduce_hook(self._own_pc, bucket)
-        done.wait()
-        self._sums.append((gradients._values() if gradients.is_sparse else gradients).sum(dtype=torch.float32))
-        if bucket.is_last():
-            zero_or_nan, self._sums = torch.stack(self._sums).sum(0, keepdim=True) * 0, []
-            dist.all_reduce(zero_or_nan, group=self.group)
-            (gradients._values() if gradients.is_sparse else gradients).add_(zero_or_nan.to(gradients.dtype))
-            self._passes += 1
-            if not self._has_optimiser:
-                self._note(set(self.parameters))
-        return done
-
-    def bring_together(self, which: Iterable[int] | None = None) -> None:
-        chosen = self._apart if which is None else self._apart.intersection(which)
-        average([each for key, each in self.parameters.items() if key in chosen], self.group)
-        self._passes = 0
-        self._note(self._apart - chosen)
-
-    def after_step(self, stepped: set[int], count: int) -> None:
-        """Take note of an optimiser's step, which was its `count`th."""
-        if own := stepped & self.parameters.keys():
-            self._note((self._apart if self._has_optimiser else set()) | own)
-            self._has_optimiser = True
-            if count % self._every == 0:
-                self.bring_together(own)
-
-    def before_forward(self) -> None:
-        """Count backward passes instead, for a script that changes the weights without a torch optimiser."""
-        if not self._has_optimiser and self._passes >= self._every and torch.is_grad_enabled():
-            self.bring_together()
-
-
-def _patch_forward_and_save() -> None:
-    """Patch torch itself. A hook on the model would be pickled with it, and name a module that only this job has."""
-    pre_forward, save = DistributedDataParallel._pre_forward, torch.save
-
-    @functools.wraps(pre_forward)
-    def average_if_due(model: Any, *inputs: Any, **options: Any) -> Any:
-        if model in _by_model:
-            _by_model[model].before_forward()
-        return pre_forward(model, *inputs, **options)
-
-    @functools.wraps(save)
-    def warn_and_save(*arguments: Any, **options: Any) -> Any:
-        if report.OWN.weights_differ:
-            report.say(f"the script saves between two averages, when each PC has weights of its own. {_ADVICE}")
-        return save(*arguments, **options)
-
-    DistributedDataParallel._pre_forward, torch.save = average_if_due, warn_and_save
-
-
-def _at_exit() -> None:
-    if report.OWN.weights_differ:
-        report.say(f"the PCs have ended with different weights, since they stopped between two averages. {_ADVICE}")
-
-
-def _bring_all_together() -> None:
-    for model in _by_model.values():
-        if model.differs and model.group is dist.group.WORLD:
-            model.bring_together()
-
-
-def _averaging_first(function: Callable[..., Any], applies: Callable[..., bool] = lambda *_, **__: True) -> Any:
-    @functools.wraps(function)
-    def average_and_call(*arguments: Any, **options: Any) -> Any:
-        if applies(*arguments, **options):
-            _bring_all_together()
-        return function(*arguments, **options)
-
-    return average_and_call
-
-
-def _is_for_everyone(group: Any = None, *_: object, **__: object) -> bool:
-    return group is None or group is dist.group.WORLD
-
-
-def _patch_trainer(methods: Sequence[str], module: Any) -> None:
-    for owner, name in (method.split(".") for method in methods):
-        if function := getattr(getattr(module, owner, None), name, None):
-            setattr(getattr(module, owner), name, _averaging_first(function))
+def _highest(numbers: Sequence[Any], device: Any) -> list[Any]:
+    """Give the highest value that any rank has, for each of some numbers or rows of numbers."""
+    tensor = torch.tensor(numbers, dtype=torch.int64, device=device)
+    distributed_c10d.all_reduce(tensor, dist.ReduceOp.MAX)
+    return list(tensor.tolist())
 
 
 class Averaging:
@@ -171,45 +43,142 @@ class Averaging:
 
     def __init__(self, traffic: TrafficOption) -> None:
         self._traffic = traffic
+        self._models: list[AveragedModel] = []  # in the same order on all ranks
+        self._by_wrapper: WeakKeyDictionary[Any, AveragedModel] = WeakKeyDictionary()
+        self._undecided: dict[AveragedModel, Any] = {}  # with a sample of the first weights
         self._steps: WeakKeyDictionary[Any, int] = WeakKeyDictionary()  # by optimiser
-        self._switches: WeakKeyDictionary[Any, Switch] = WeakKeyDictionary()
-        register_optimizer_step_pre_hook(self._before_step)
-        register_optimizer_step_post_hook(self._after_step)
-        dist.barrier = _averaging_first(dist.barrier, _is_for_everyone)
-        for module, methods in _TRAINERS.items():
-            after_import(module, functools.partial(_patch_trainer, methods))
-        _patch_forward_and_save()
-        atexit.register(_at_exit)
+        register_optimizer_step_post_hook(never_compiled(self._after_step))
+        meeting_points.watch(
+            collective=self._before_a_collective,
+            barrier=self._bring_all_together,
+            forward=self._before_forward,
+            save=lambda: self._warn("the script saves between two averages, when each PC has weights of its own."),
+        )
+        self._hold_buffers_back()
+        atexit.register(
+            self._warn, "the PCs have ended with different weights, since they stopped between two averages."
+        )
 
-    def _before_step(self, optimizer: Any, *_: object) -> None:
-        if type(optimizer).__name__ == "ZeroRedundancyOptimizer" and _by_model:
-            report.cannot_apply(self._traffic, "ZeroRedundancyOptimizer shares the weights at every step")
-            for model, switch in self._switches.items():
-                switch.on_replaced()
-                switch.hook = functools.partial(default_hooks.allreduce_hook, model.process_group)
+    def _hold_buffers_back(self) -> None:
+        """Keep DDP from sending a model's buffers at every step. They travel with each average."""
+        will_sync = DistributedDataParallel.will_sync_module_buffers
+
+        @never_compiled
+        def will_sync_module_buffers(wrapper: Any) -> bool:
+            model = self._by_wrapper.get(wrapper)
+            return not (model and model.steps_alone) and will_sync(wrapper)
+
+        DistributedDataParallel.will_sync_module_buffers = will_sync_module_buffers
+
+    def _warn(self, text: str) -> None:
+        if report.OWN.weights_differ:
+            report.say(f"{text} {_ADVICE}")
+
+    def _report(self) -> None:
+        if (differs := any(each.differs for each in self._models)) != report.OWN.weights_differ:
+            report.OWN.weights_differ = differs
+            report.OWN.save()
+
+    def _vote(self, is_ready: Callable[[AveragedModel], bool]) -> bool:
+        """Settle each model that may be due and that some rank is ready for. Say whether there was one."""
+        models = [each for each in self._models if each.may_be_due]
+        if not models:
+            return False
+        modules = [each.module() for each in models]  # which stay alive until the end of this
+        ballot = [[is_ready(each), each.steps, module is None] for each, module in zip(models, modules)]
+        for model, (someone_is_ready, steps, is_gone) in zip(models, _highest(ballot, models[0].device)):
+            if is_gone:
+                self._models.remove(model)
+            elif someone_is_ready:
+                model.after_a_vote(steps)
+        self._report()
+        return not all(each.may_be_due for each in models)
 
     def _after_step(self, optimizer: Any, *_: object) -> None:
         count = self._steps[optimizer] = self._steps.get(optimizer, 0) + 1
-        stepped = {id(each) for group in optimizer.param_groups for each in group["params"]}
-        for model in _by_model.values():
-            model.after_step(stepped, count)
+        held = set(held_by(optimizer))
+        for model in self._models:
+            model.after_step(held, count)
+        if any(each.may_be_due and each.has_finished_a_step for each in self._models):
+            self._vote(lambda model: model.has_finished_a_step)
+        self._report()
 
-    def switch_for(self, model: Any) -> Switch | None:
-        if model.process_group is not dist.group.WORLD:
+    def _before_a_collective(self) -> None:
+        """Answer the ranks that vote at a step, until all have come as far as this collective."""
+        while self._vote(lambda _: False):
+            pass
+
+    def _before_forward(self) -> None:
+        if torch.is_grad_enabled():  # else it may be an evaluation on one rank
+            self._vote(lambda _: True)
+
+    def _bring_all_together(self) -> None:
+        self._before_a_collective()
+        if models := [each for each in self._models if each.steps_alone]:
+            modules = [each.module() for each in models]  # which stay alive until the end of this
+            ballot = [[each.differs, module is None] for each, module in zip(models, modules)]
+            for model, (differs, is_gone) in zip(models, _highest(ballot, models[0].device)):
+                if is_gone:
+                    self._models.remove(model)
+                elif differs:
+                    model.bring_together()
+            self._report()
+
+    def _obstacles(self, model: AveragedModel) -> dict[str, bool]:
+        """Give each reason why a model could not be averaged, and whether it holds on this rank."""
+        held = {key for optimizer in self._steps for key in held_by(optimizer)}
+        has_strangers = bool(held.difference(*(each.ids for each in self._models)))
+        wrappers = [wrapper for wrapper, each in self._by_wrapper.items() if each is model]
+        return {
+            _MASTER_WEIGHTS: has_strangers and not model.ids <= held,
+            _ZERO: any(type(each).__name__ == "ZeroRedundancyOptimizer" for each in self._steps),
+            _JOIN: any(each._join_config.enable for each in wrappers),
+        }
+
+    def _decide(self, model: AveragedModel) -> None:
+        """Let the PCs step alone once the first step has shown how the script trains, or step aside for good."""
+        now = guard.sample(model.weights(), model.device)
+        if self._undecided[model] is None:
+            self._undecided[model] = now
+            return
+        self._before_a_collective()
+        has_stepped = bool(model.held) or not torch.equal(now, self._undecided[model])
+        obstacles = self._obstacles(model)
+        has_stepped, *holds = _highest([has_stepped, *obstacles.values()], model.device)
+        if has_stepped:
+            del self._undecided[model]
+            model.steps_alone = not any(holds)
+            for reason in [reason for reason, it_holds in zip(obstacles, holds) if it_holds][:1]:
+                report.cannot_apply(self._traffic, reason)
+
+    def _hook(self, model: AveragedModel, bucket: Any) -> Any:
+        if model in self._undecided and bucket.index() == 0:
+            self._decide(model)
+        if bucket.is_last() or not model.steps_alone:
+            self._before_a_collective()
+        done = model.share_within_the_pc(bucket) if model.steps_alone else default_hooks.allreduce_hook(None, bucket)
+        if bucket.is_last():
+            model.after_backward()
+            self._report()
+        return done
+
+    def switch_for(self, wrapper: Any) -> Switch | None:
+        if wrapper.process_group is not dist.group.WORLD:
             report.cannot_apply(self._traffic, "the model is shared by only some of the ranks")
             return None
-        pcs: list[Any] = [None] * dist.get_world_size()
-        dist.all_gather_object(pcs, (socket.gethostname(), os.environ.get("GROUP_RANK")))
-        ranks = [[rank for rank, its_pc in enumerate(pcs) if its_pc == pc] for pc in dict.fromkeys(pcs)]
-        if len(ranks) == 1:
+        if getattr(wrapper, "skip_all_reduce_unused_params", False):
+            report.cannot_apply(self._traffic, "skip_all_reduce_unused_params hides the end of a backward pass")
+            return None
+        pcs = groups.ranks_by_pc(wrapper)
+        if len(pcs) == 1:
             report.cannot_apply(self._traffic, "all ranks are on one PC")
             return None
-        own = _by_model[model] = _Model(model, dist.new_subgroups_by_enumeration(ranks)[0], self._traffic.number)
+        model = self._by_wrapper[wrapper] = AveragedModel(self._traffic, wrapper, groups.new_groups(wrapper, pcs))
+        self._models.append(model)
+        self._undecided[model] = None
 
         def give_up() -> None:
-            own.bring_together()
-            for key in [key for key, each in _by_model.items() if each is own]:
-                del _by_model[key]
+            self._bring_all_together()
+            model.steps_alone = model.may_be_due = False
 
-        switch = self._switches[model] = Switch(own.hook, give_up)
-        return switch
+        return Switch(lambda bucket: self._hook(model, bucket), give_up)

@@ -1,8 +1,10 @@
 """Give each DistributedDataParallel model the traffic option, as the script makes it."""
 
 import functools
-from collections.abc import Callable
-from typing import Any
+import inspect
+import os
+from collections.abc import Callable, Iterator
+from typing import Any, Optional
 from weakref import WeakKeyDictionary
 
 import torch
@@ -12,7 +14,8 @@ from torch.nn.parallel import DistributedDataParallel
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from . import report
-from .traffic import TrafficOption
+from .tracing import is_compiling
+from .traffic import LINK_VARIABLE, TrafficOption
 
 Hook = Callable[[Any], Any]  # takes a bucket of gradients, and gives a future
 _OWN_HOOK = "the script has given the model a communication hook of its own"
@@ -25,13 +28,31 @@ class Switch:
     def __init__(self, hook: Hook, on_replaced: Callable[[], None] = lambda: None) -> None:
         self.hook, self.on_replaced = hook, on_replaced
 
-    def __reduce__(self) -> tuple[type[None], tuple[()]]:
-        """Let a model be copied or pickled, which a process group cannot."""
-        return type(None), ()
-
 
 def _wslddp_hook(switch: Switch, bucket: dist.GradBucket) -> torch.futures.Future[torch.Tensor]:
+    """Call the switch's hook. DDP checks these annotations, so in this file none may be a string."""
     return switch.hook(bucket)
+
+
+def shared_weights(model: Any) -> list[Any]:
+    """Give the parameters whose gradients DDP shares: not the frozen ones, and not those that it is told to ignore."""
+    return [each for each in model._module_parameters if each.requires_grad]
+
+
+def held_by(optimizer: Any) -> Iterator[int]:
+    """Yield the ids of the tensors that an optimiser steps."""
+    return (id(each) for group in optimizer.param_groups for each in group["params"])
+
+
+def _with_bucket_size(traffic: TrafficOption, call: inspect.BoundArguments) -> inspect.BoundArguments:
+    """Choose the size of the buckets for a call of DDP's constructor, unless the script has."""
+    given = call.arguments
+    if traffic.bits and given.get("bucket_cap_mb") is None and not given.get("bucket_cap_mb_list"):
+        trained = [each for each in given["module"].parameters() if each.requires_grad]
+        width = max((each.element_size() for each in trained), default=4)
+        size = traffic.numbers_in_a_bucket(sum(each.numel() for each in trained), os.environ.get(LINK_VARIABLE))
+        given["bucket_cap_mb"] = size * width / (1 << 20)
+    return call
 
 
 def _is_sharded(optimizer: Any) -> bool:
@@ -42,9 +63,9 @@ def _is_sharded(optimizer: Any) -> bool:
 class _Models:
     """The script's models."""
 
-    def __init__(self, traffic: TrafficOption, make_switch: Callable[[Any], Switch | None]) -> None:
+    def __init__(self, traffic: TrafficOption, make_switch: Callable[[Any], Optional[Switch]]) -> None:
         self._traffic, self._make_switch = traffic, make_switch
-        self._switches: WeakKeyDictionary[Any, Switch | None] = WeakKeyDictionary()  # None if a model has none of ours
+        self._switches: WeakKeyDictionary[Any, Optional[Switch]] = WeakKeyDictionary()  # None if it is not ours
         self._register = DistributedDataParallel.register_comm_hook
         self._has_made_one = False
 
@@ -54,9 +75,12 @@ class _Models:
             return
         if model.process_group.size() == 1:
             report.cannot_apply(self._traffic, "the job has only one rank")
+        elif getattr(model, "_use_python_reducer", False):
+            report.cannot_apply(self._traffic, "torch.compile's python_reducer shares the gradients itself")
         elif switch := self._make_switch(model):
             self._switches[model] = switch
             self._register(model, switch, _wslddp_hook)
+            getattr(model, "_comm_hooks", []).clear()  # a copy of the hook, which would be pickled with the model
             report.OWN.models += 1
             report.OWN.save()
             report.say(f"{self._traffic} applies to {type(model.module).__name__}.")
@@ -71,7 +95,7 @@ class _Models:
         return bool(switch)
 
     def before_step(self, optimizer: Any, *_: object) -> None:
-        if not self._has_made_one or _is_sharded(optimizer):
+        if not is_compiling() and (not self._has_made_one or _is_sharded(optimizer)):
             report.cannot_apply(self._traffic, _SHARDED)
 
 
@@ -81,15 +105,16 @@ def apply_to_all(traffic: TrafficOption) -> None:
 
         models = _Models(traffic, Averaging(traffic).switch_for)
     else:
-        from .compression import switch_for
+        from .compression import Compression
 
-        models = _Models(traffic, functools.partial(switch_for, traffic))
+        models = _Models(traffic, Compression(traffic).switch_for)
     ddp = DistributedDataParallel
     make, register, register_builtin = ddp.__init__, ddp.register_comm_hook, ddp._register_builtin_comm_hook
 
     @functools.wraps(make)
     def make_with_traffic(model: Any, *arguments: Any, **options: Any) -> None:
-        make(model, *arguments, **options)
+        call = _with_bucket_size(traffic, inspect.signature(make).bind(model, *arguments, **options))
+        make(*call.args, **call.kwargs)
         models.on_made(model)
 
     @functools.wraps(register)

@@ -31,6 +31,7 @@ class Report:
     models: int = 0  # that the traffic option has been applied to
     obstacles: list[str] = field(default_factory=list)
     weights_differ: bool = False  # from those of the other PCs, just now
+    models_apart: str = ""  # the evidence on which the guard has ended the job
     workers: int = 1  # on this PC
     untimed_steps: int = 0
     timing: Timing = Timing()

@@ -80,7 +80,8 @@ def count_steps(torch: Any) -> None:
     with suppress(Exception):
         from torch.optim.optimizer import register_optimizer_step_post_hook
 
-        is_compiling = getattr(getattr(torch, "compiler", None), "is_compiling", None) or torch._utils.is_compiling
+        from .tracing import is_compiling
+
         make_optimiser = torch.optim.Optimizer.__init__
 
         @functools.wraps(make_optimiser)

@@ -3,6 +3,9 @@
 A step is one of the first optimiser that steps. In a script that has none, it is a pass whose gradients DDP shares.
 """
 
+from __future__ import annotations
+
+import math
 import os
 import time
 from collections.abc import Callable, Mapping
@@ -16,6 +19,7 @@ from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from . import report
 from .report import Timing
+from .tracing import is_compiling, never_compiled
 
 WARM_UP = 4  # steps that are not timed, in which DDP builds its buckets and torch chooses its kernels
 _ENOUGH = ((20, 4), (5, 30))  # steps and seconds, either pair of which will do if no number is asked for
@@ -85,7 +89,7 @@ class _Timer:
         if rest or report.OWN.timing.is_enough:
             return
         is_enough = self._is_enough(self.counts.steps, time.perf_counter() - self.stopwatch.started)
-        if is_enough or periods.bit_count() == 1:  # seldom, since reading a GPU's clock makes Python wait for it
+        if is_enough or math.log2(periods).is_integer():  # seldom, since reading a GPU's clock makes Python wait
             report.OWN.timing = replace(self.counts, seconds=self.stopwatch.seconds(), is_enough=is_enough)
             report.OWN.save()
 
@@ -94,16 +98,20 @@ _TIMER = _Timer()
 
 
 def _count_pass(_: Any, arguments: Any, options: Any) -> None:
-    if torch.is_grad_enabled():
+    if not is_compiling() and torch.is_grad_enabled():
         _TIMER.add(passes=1, samples=_samples_in([arguments, options]) or 1)
 
 
 def _watch_the_first_model() -> None:
-    """Count the passes of the first model that trains. Its parts are called after it, so it is the outermost one."""
+    """Count the passes of the first model that trains. Its parts are called after it, so it is the outermost one.
+
+    For a compiled model, that is torch.compile's wrapper, whose own hooks are not traced.
+    """
 
     def on_any_module(module: Any, _: Any) -> None:
-        trained = [each for each in module.parameters() if each.requires_grad] if torch.is_grad_enabled() else []
-        if trained:
+        if is_compiling() or not torch.is_grad_enabled():
+            return
+        if trained := [each for each in module.parameters() if each.requires_grad]:
             handle.remove()
             module.register_forward_pre_hook(_count_pass, with_kwargs=True)
             _TIMER.add(gradient_bytes=sum(each.numel() * each.element_size() for each in trained))
@@ -128,7 +136,7 @@ def _before_ddp_call(model: Any) -> None:
 
 def _call_first(owner: Any, name: str, first: Callable[[Any], None]) -> None:
     """Have a function called with the object, before each call of one of its class's methods."""
-    method = getattr(owner, name)
+    method, first = getattr(owner, name), never_compiled(first)
 
     def both(instance: Any, *arguments: Any, **options: Any) -> Any:
         first(instance)
@@ -143,4 +151,4 @@ def start(period: int) -> None:
     _watch_the_first_model()
     _call_first(DistributedDataParallel, "forward", _before_ddp_call)
     _call_first(torch.optim.Optimizer, "__init__", lambda _: setattr(_TIMER, "has_optimiser", True))
-    register_optimizer_step_post_hook(_after_optimiser_step)
+    register_optimizer_step_post_hook(never_compiled(_after_optimiser_step))

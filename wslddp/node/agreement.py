@@ -15,6 +15,7 @@ from wslddp.checks import software as software_checks
 from wslddp.files.project import sources
 from wslddp.files.project.sources import Sources
 from wslddp.findings import Finding, finding
+from wslddp.inside.traffic import REVISION, TrafficOption
 from wslddp.jobs.command import Command
 from wslddp.node import project_check
 from wslddp.node.job_network import JobNetwork
@@ -58,10 +59,19 @@ class JobFingerprint(Message, frozen=True):
     outline: Outline
     packages: Annotated[dict[_Word, _Word], Meta(max_length=_MOST_PACKAGES)]
     how: Text = "run"  # our command, with the options that must be alike
+    traffic_revision: Annotated[int, Meta(ge=1, le=1000)] = 1
+    loads_traffic: bool = True  # its Python can load the traffic option, if the job has one
 
     @classmethod
     def of(
-        cls, command: Command, digest: str, software: Software, project: Project, how: str = "run"
+        cls,
+        command: Command,
+        digest: str,
+        software: Software,
+        project: Project,
+        how: str = "run",
+        *,
+        loads_traffic: bool = True,
     ) -> "JobFingerprint":
         words = shlex.join(command.arguments)
         return cls(
@@ -74,6 +84,8 @@ class JobFingerprint(Message, frozen=True):
             outline=project_check.outline(project.sources),
             packages=project.packages,
             how=how,
+            traffic_revision=REVISION,
+            loads_traffic=loads_traffic,
         )
 
 
@@ -116,12 +128,25 @@ def judge(jobs: Sequence[tuple[str, JobFingerprint]]) -> Iterator[Finding]:
             yield from _other_packages(pc, job.packages, first, model.packages)
 
 
-async def compare(place: JobNetwork, job: JobFingerprint, project: Project) -> list[Finding]:
+def judge_traffic(jobs: Sequence[tuple[str, JobFingerprint]], traffic: TrafficOption) -> Iterator[Finding]:
+    """Name each PC that could not take part in a traffic option. A Python without torch has a finding of its own."""
+    newest, its_job = max(jobs, key=lambda item: item[1].traffic_revision)
+    for pc, job in jobs:
+        if job.traffic_revision < its_job.traffic_revision:
+            yield finding("option-not-loaded", pc, variant="older", option=traffic, other=newest)
+        elif job.software.torch and not job.loads_traffic:
+            yield finding("option-not-loaded", pc, option=traffic)
+
+
+async def compare(
+    place: JobNetwork, job: JobFingerprint, project: Project, traffic: TrafficOption | None
+) -> list[Finding]:
     """Exchange jobs with the other PCs, and then the digests of the files that may differ."""
     posts, members = place.meeting.posts, place.store.members
     posts.post("job", job)
     jobs = await posts.gather("job", JobFingerprint, members, REPORTS_WITHIN)
-    findings = list(judge([(place.label(member), each) for member, each in jobs.items()]))
+    labelled = [(place.label(member), each) for member, each in jobs.items()]
+    findings = [*judge(labelled), *(judge_traffic(labelled, traffic) if traffic else ())]
     if groups := project_check.differing_groups([each.outline for each in jobs.values()]):
         posts.post("files", project_check.files_in(project.sources, groups))
         files = await posts.gather("files", FileDigests, members)

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from wslddp import shell, tasks
 from wslddp.checks import for_run, network
+from wslddp.checks.speedup import TRAFFIC_OPTIONS, what_it_changes
 from wslddp.files import leftovers
 from wslddp.findings import Finding, finding, has_error, ordered
 from wslddp.inside.traffic import VARIABLE as TRAFFIC_VARIABLE
@@ -21,6 +22,7 @@ from wslddp.node import choice as choices
 from wslddp.node.activity import Activity, Ready, Surroundings
 from wslddp.node.agreement import JobFingerprint
 from wslddp.node.job_network import JobNetwork, NetworkUnfit
+from wslddp.node.traffic import can_be_loaded
 from wslddp.settings import Peer
 from wslddp.survey.network import NetworkSurvey
 from wslddp.survey.ranks import Preference
@@ -66,7 +68,7 @@ class _Attempt:
         self._host = ThisPc.read(plan.peers, allow_none=True)
         self._host.is_unattended = True
         choices.narrow(self._host, plan.choice, plan.pythons)
-        python = self._host.python(plan.pythons)
+        python = self._python = self._host.python(plan.pythons)
         self._env = environment.for_python(python, os.environ) | dict(around.variables)
         self._env.pop(TRAFFIC_VARIABLE, None)  # from `wslddp env`. The PCs agree only on what run is given.
         self._launcher = Launcher(python, self._env)
@@ -80,19 +82,19 @@ class _Attempt:
 
     async def _launch(self, place: JobNetwork, remarks: list[Finding]) -> AttemptResult:
         """Compare the PCs' jobs, and run this one's if nothing stands in the way."""
-        host, launcher, command, traffic = self._host, self._launcher, self._command, self._spec.traffic
+        host, launcher, command = self._host, self._launcher, self._command
+        traffic = self._spec.traffic or (TRAFFIC_OPTIONS[0] if self._activity.is_trial else None)  # bench tries all
         self._display.progress("Importing torch...")
         project = await self._project
         software = await launcher.software(wsl=host.in_wsl)
-        job = JobFingerprint.of(
-            command, command.digest(), software, project, " ".join([self._activity.name, *self._shared_words])
-        )
-        remarks += (
-            [finding("arithmetic-changes", "", option=traffic)] if traffic and not self._activity.is_trial else []
-        )
+        loads_traffic = not traffic or await in_thread(lambda: can_be_loaded(traffic, self._python, self._env))
+        how = " ".join([self._activity.name, *self._shared_words])
+        job = JobFingerprint.of(command, command.digest(), software, project, how, loads_traffic=loads_traffic)
+        if traffic and not self._activity.is_trial:
+            remarks.append(what_it_changes(traffic))
         if (size := await self._leftovers) > _WORTH_CLEANING:
             remarks.append(finding("much-set-aside", host.name, size=byte_size(size)))
-        remarks = ordered([*await agreement.compare(place, job, project), *place.remarks, *remarks])
+        remarks = ordered([*await agreement.compare(place, job, project, traffic), *place.remarks, *remarks])
         if has_error(remarks):
             return AttemptResult(1, remarks)
         _announce(place, remarks, self._display)

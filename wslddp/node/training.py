@@ -43,9 +43,9 @@ async def _train(ready: Ready) -> AttemptResult:
     env = ready.backend_variables(ready.place) | (environment.FOR_RESTARTS if ready.fingerprint.restarts else {})
     env[environment.ATTEMPT] = str(ready.plan.attempt)
     run = _with_its_saves_watched if ready.spec.share else _to_its_end
-    with traffic.handed_over(ready.spec.traffic, ready.env) as handover:
+    with traffic.handed_over(ready.spec.traffic, ready.env, ready.place.link_rate) as handover:
         result = await run(ready, {**env, **handover.variables})
-        return result.with_findings(handover.findings(ready.host.name, has_succeeded=not result.status))
+        return handover.with_reports(result, ready.host.name)
 
 
 TRAINING = Activity("run", _train)

@@ -218,6 +218,11 @@ def slow_link(pc, megabits="20"):
     pc.cable.rate = float(megabits) * 1e6
 
 
+def shared_rate(pc):
+    """The two directions of a slow link share its rate, as Wi-Fi's do."""
+    pc.cable.is_shared = True
+
+
 def delay(pc, milliseconds="100"):
     """A round trip takes this long."""
     pc.cable.delay = float(milliseconds) / 2000

@@ -24,13 +24,29 @@ def _run_the_users_own() -> None:
 def _load_our_package() -> None:
     spec = importlib.util.spec_from_file_location(_PACKAGE, os.path.join(os.path.dirname(_HERE), "__init__.py"))
     assert spec
+    if sys.version_info < (3, 9):  # noqa: UP036 (this runs in whichever Python the user has)
+        raise ImportError(f"that needs Python 3.9, and this is {sys.version.split()[0]}.")
     sys.modules[_PACKAGE] = importlib.util.module_from_spec(spec)
     importlib.import_module(f"{_PACKAGE}.loading").start()
 
 
+class _NoTorch:
+    """Stops a script at its import of torch. Were it to go on without the option, the other PCs would hang."""
+
+    def __init__(self, error: Exception) -> None:
+        self._error = error
+
+    def find_spec(self, name: str, *_: object) -> None:
+        if name == "torch":
+            sys.exit(f"wslddp: {sys.executable} cannot load wslddp's code: {self._error}")
+
+
 try:
     if os.environ.get("WSLDDP_REMEDY") or os.environ.get("WSLDDP_TIMED_STEPS"):
-        _load_our_package()
+        try:
+            _load_our_package()
+        except Exception as error:
+            sys.meta_path.insert(0, _NoTorch(error))
     elif os.environ.get("WSLDDP_STEPS"):
         with contextlib.suppress(Exception):  # the user has not asked for anything in this Python
             _load_our_package()

@@ -1,0 +1,38 @@
+"""Which ranks are on which PC, and process groups of wslddp's own."""
+
+import hashlib
+import os
+import socket
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+import torch.distributed as dist
+
+
+def has_all_ranks(model: Any) -> bool:
+    """Say whether every rank of the job shares a model. Only then can new groups be made, since all must ask."""
+    return bool(model.process_group.size() == dist.get_world_size())
+
+
+def uses_nccl(model: Any) -> bool:
+    return bool(model.process_group._get_backend(model.device).name().lower() == "nccl")
+
+
+def ranks_by_pc(model: Any) -> list[list[int]]:
+    """Ask every rank for its PC. The tensor is on the model's device: a script need not have called set_device."""
+    name = f"{socket.gethostname()} {os.environ.get('GROUP_RANK')}"
+    own = torch.tensor(list(hashlib.sha256(name.encode()).digest()), device=model.device)
+    digests = [torch.empty_like(own) for _ in range(model.process_group.size())]
+    dist.all_gather(digests, own, group=model.process_group)
+    ranks: dict[bytes, list[int]] = {}
+    for rank, digest in zip(dist.get_process_group_ranks(model.process_group), digests):
+        ranks.setdefault(bytes(digest.tolist()), []).append(rank)
+    return list(ranks.values())
+
+
+def new_groups(model: Any, members: Sequence[Sequence[int]]) -> Any:
+    """Make groups with the backend and the patience of a model's own. Give the one that has this rank, or None."""
+    group = model.process_group
+    timeout = group._get_backend(model.device).options._timeout
+    return dist.new_subgroups_by_enumeration(members, timeout, dist.get_backend(group))[0]
