@@ -37,10 +37,12 @@ elif way == "whole-graph":
 else:
     network.compile(backend=backend, fullgraph=True)
 optimizer = torch.optim.SGD(network.parameters(), 0.1)
+frames = []
 for _ in range(16):
     model(torch.ones(3, 4)).sum().backward()
     optimizer.step()
-frames = torch._dynamo.utils.counters["frames"]["total"]
-print(json.dumps({"case": way, "graphs": len(compilations), "frames": frames}), flush=True)
+    frames.append(torch._dynamo.utils.counters["frames"]["total"])
+late = frames[-1] - frames[3]  # bench does not time the first four steps
+print(json.dumps({"case": way, "graphs": len(compilations), "compiled_while_timed": late}), flush=True)
 dist.barrier()
 os._exit(0)

@@ -57,6 +57,7 @@ def with_fsdp():
 def with_deepspeed():
     import deepspeed
 
+    deepspeed.ops.__compatible_ops__.clear()  # or each new PC would compile for minutes
     deepspeed.init_distributed("gloo")
     optimizer, config = torch.optim.SGD(network.parameters(), lr=0.01), {"train_micro_batch_size_per_gpu": 4}
     engine, *_ = deepspeed.initialize(model=network, optimizer=optimizer, config=config)

@@ -3,6 +3,7 @@
 import deepspeed
 import torch
 
+deepspeed.ops.__compatible_ops__.clear()  # or each new PC would compile for minutes
 deepspeed.init_distributed("gloo")
 model = torch.nn.Linear(4, 1)
 optimizer = torch.optim.SGD(model.parameters(), lr=0.1)

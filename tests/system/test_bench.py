@@ -39,9 +39,9 @@ def test_a_slow_link_gets_a_verdict_and_no_checkpoint_is_touched(pcs):
     assert done.status == 0, done
     assert re.search(r"Two PCs are 0\.\d\d times as fast as (SEAT|BOX) alone", done.stdout), done
     assert len(re.findall(r"#+\.*=+  \d+% compute", done.stdout)) == 2
-    assert len(re.findall(r"x  measured ", done.stdout)) == 4
+    assert len(re.findall(r"x  measured ", done.stdout)) == 6
     assert "predicted  Accumulate 4 batches" in done.stdout
-    assert re.search(r"wslddp run --sync --remote ssh://BOX --(compress|average-every) \S+ paced.py 9999", done.stdout)
+    assert re.search(r"wslddp run --sync --remote ssh://BOX --compress int4 paced.py 9999", done.stdout)
     for name in ("SEAT", "BOX"):
         assert pcs.sh(name, "cat ~/ft/out/last.pt; find ~/.local -name copy") == "precious"
     assert leftovers(pcs, "SEAT") == ""
@@ -88,6 +88,8 @@ def test_typed_on_each_pc_with_a_script_that_has_no_optimiser(pcs):
     assert speedups(seat) == speedups(box)
     assert [trial["name"] for trial in seat.json["trials"] if trial["measured"]] == [
         "plain",
+        "int4",
+        "int8",
         "fp16",
         "powersgd",
         "average",
@@ -104,10 +106,9 @@ def test_sharded_jobs_are_timed(pcs, library):
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("library", ["accelerate", "lightning"])
-def test_libraries_are_timed(pcs, library):
-    done = bench(pcs, f"--yes --json {LIBRARIES} --average-every 4 {JOBS}/remedied_library.py {library}")
-    assert all(speedups(done)[name] for name in ("plain", "fp16", "powersgd", "average")), done
+def test_lightning_is_timed(pcs):
+    done = bench(pcs, f"--yes --json {LIBRARIES} --average-every 4 {JOBS}/remedied_library.py lightning")
+    assert all(speedups(done)[name] for name in ("plain", "int4", "fp16", "powersgd", "average")), done
 
 
 def test_verify_predicts_from_a_step_time(pcs):

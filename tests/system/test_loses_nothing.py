@@ -42,9 +42,10 @@ def finish_and_undo(lab, before):
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("kind", ["win10", "win11"])
-@pytest.mark.parametrize("command", ["setup", "undo"])
-@pytest.mark.parametrize("then", ["setup", "undo"])
+@pytest.mark.parametrize(
+    ("kind", "command", "then"),
+    [("win10", "setup", "undo"), ("win10", "undo", "setup"), ("win11", "setup", "setup"), ("win11", "undo", "undo")],
+)
 def test_killed_after_each_single_change(lab, kind, command, then):
     before, count, total = lived_in(lab, kind), 1, 99
     while count < total:

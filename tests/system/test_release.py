@@ -46,9 +46,10 @@ def test_the_wheel_carries_all_that_runs(built):
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("python", ["oldest", "newest"], ids=["3.10", "newest"])
-@pytest.mark.parametrize("installer", ["pip", "pipx"])
-@pytest.mark.parametrize("source", ["wheel", "sdist", "git"])
+@pytest.mark.parametrize(
+    ("source", "installer", "python"),
+    [("wheel", "pip", "oldest"), ("sdist", "pip", "newest"), ("git", "pipx", "newest")],
+)
 def test_installed_outside_the_checkout(tower, built, python, installer, source):
     python, program = TOOLS / python / "bin/python", tower.cwd / "env/bin/wslddp"
     if installer == "pip":

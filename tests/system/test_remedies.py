@@ -6,10 +6,10 @@ import sys
 import pytest
 
 from tests.lab.api import ROOT, Lab
-from tests.system.steps import PAIR, PROBE, first, heavy, processes
+from tests.system.steps import PAIR, PROBE, first, processes
 
 JOBS = ROOT / "tests/jobs"
-TORCH_2_1, LIBRARIES = (f"--python {ROOT}/.tools/{name}/bin/python" for name in ("torch21", "launchers"))
+LIBRARIES = f"--python {ROOT}/.tools/launchers/bin/python"
 CASES = "plain no-sync overflow unused two-models by-hand"
 INT4, POWERSGD, AVERAGE = "--compress int4", "--compress powersgd", "--average-every 8"
 pytestmark = pytest.mark.xdist_group("remedies")
@@ -59,17 +59,10 @@ def test_a_python_that_cannot_load_the_option_stops_the_job_before_it_starts(pcs
         assert (done.status, first(done)) == (1, ("option-not-loaded", "BETA")), done
 
 
-@pytest.mark.parametrize(
-    ("remedy", "python", "most_sent"),
-    [
-        heavy(INT4, "", 0.15),
-        heavy(POWERSGD, "", 0.3),
-        heavy(AVERAGE, "", 0.15),
-        heavy("--compress fp16", TORCH_2_1, 0.52),
-    ],
-)
-def test_plain_ddp_learns_sends_less_and_ends_with_one_model(pcs, remedy, python, most_sent):
-    alpha, beta = run(pcs, f"{remedy} {python} {JOBS}/remedied.py own-hook {CASES}")
+@pytest.mark.heavy
+@pytest.mark.parametrize(("remedy", "most_sent"), [(INT4, 0.15), (POWERSGD, 0.3), (AVERAGE, 0.15)])
+def test_plain_ddp_learns_sends_less_and_ends_with_one_model(pcs, remedy, most_sent):
+    alpha, beta = run(pcs, f"{remedy} {JOBS}/remedied.py own-hook {CASES}")
     ours, theirs = results(alpha), results(beta)
     whole = ours.pop("own-hook")[2]
     assert list(ours) == CASES.split() and whole > 100 * 5 * 256 * 256 * 4

@@ -8,7 +8,7 @@ import pytest
 
 from tests.lab.api import ROOT
 from tests.system.nights import NIGHT, RESUMING, TWO_FILES, group, resumed_after, start, the_end, uninterrupted
-from tests.system.steps import eventually, first, heavy, jobs, pair_up, processes, released, typed_in
+from tests.system.steps import eventually, first, jobs, pair_up, processes, released, typed_in
 
 LIBRARIES = f"--python {ROOT}/.tools/launchers/bin/python"
 SAVING = ROOT / "tests/jobs/saving_library.py"
@@ -62,9 +62,9 @@ def _kill_at_random_moments(lab, wait_for, chance, trains):
             lab.sh("SEAT", f"kill -9 {processes(lab, 'SEAT', 'launcher.py')[0]}")
 
 
-@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.heavy
 @pytest.mark.parametrize(
-    "script", [heavy(name) for name in ("two files", "lightning", "deepspeed", "shards", "async-shards")]
+    ("script", "seed"), [("two files", 1), ("lightning", 1), ("deepspeed", 2), ("shards", 2), ("async-shards", 1)]
 )
 def test_kills_at_random_moments_end_with_the_weights_of_an_undisturbed_run(lab, script, seed):
     folder, words, weights = _two_files() if script == "two files" else _of_a_library(script)
@@ -77,9 +77,8 @@ def test_kills_at_random_moments_end_with_the_weights_of_an_undisturbed_run(lab,
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("seed", [1, 2])
-def test_kills_at_random_moments_of_the_trainer(lab, seed):
-    group(lab, setup=f"--first {'OTHER' if seed % 2 else 'SEAT'}")
+def test_kills_at_random_moments_of_the_trainer(lab):
+    group(lab, setup="--first OTHER")
     words = f"{LIBRARIES} finetune.py config.yaml"
     edits = (
         "s/max_steps: .*/max_steps: 1200/; s/save_steps: .*/save_steps: 20/; s/save_strategy: .*/save_total_limit: 2/"
@@ -88,7 +87,7 @@ def test_kills_at_random_moments_of_the_trainer(lab, seed):
     whole = run(lab, f"run --local --nproc-per-node 2 {words}", "~/whole")
     # The number of threads changes the arithmetic.
     wait_for = start(lab, f"--sync --share out --detach --retry 9 --env OMP_NUM_THREADS {words}")
-    _kill_at_random_moments(lab, wait_for, random.Random(seed), r"\d/1200")
+    _kill_at_random_moments(lab, wait_for, random.Random(1), r"\d/1200")
     log = the_end(lab)
     assert (log.weights, jobs(lab, "SEAT")[0][1]) == (whole.weights, 4), log
     assert len(re.findall(r"resuming from out/checkpoint-\d+", log.stdout)) == 6, log

@@ -87,12 +87,12 @@ def test_it_reads_no_value_and_needs_plain_operations_and_a_few_buckets(python, 
     ("kind", "parameters", "megabits", "megabytes"),
     [
         ("int4", 1.7e6, 230, 1.19),
-        ("fp16", 1.7e6, 230, 0.6),
-        ("int4", 82e6, None, 17.3),
-        ("int4", 1e9, None, 25),
-        ("int8", 1e4, 10, 0.25),
+        ("fp16", 82e6, 230, 4.14),
+        ("int4", 82e6, 0, 17.3),
+        ("int4", 1e9, 0, 25),
+        ("int8", 1e4, 10, 1),
     ],
 )
 def test_buckets_grow_with_the_model_and_the_link(kind, parameters, megabits, megabytes):
-    numbers = TrafficOption(kind).numbers_in_a_bucket(parameters, megabits and str(megabits * 1e6 / 8))
-    assert 4 * numbers / 2**20 == pytest.approx(megabytes, rel=0.01)
+    chosen = TrafficOption(kind).bucket_megabytes(parameters, 4, megabits * 1e6 / 8)
+    assert chosen == pytest.approx(megabytes, rel=0.01)

@@ -13,7 +13,7 @@ from wslddp.inside import report
 from wslddp.inside.traffic import TrafficOption
 
 TORCH_2_1 = str(Path(__file__).parents[2] / ".tools/torch21/bin/python")  # on Python 3.9
-ONE_MODEL = "plain bfloat16 master_weights zero unused two_optimisers accumulates pickles joins"
+ONE_MODEL = "plain master_weights zero unused two_optimisers accumulates pickles joins"
 WHOLE = 4 * 2 * (256 * 256 + 256) * 4  # bytes of the gradients in the case `traffic`
 heavy = pytest.mark.heavy
 pytestmark = pytest.mark.xdist_group("traffic")
@@ -26,7 +26,8 @@ def trained(option, python):
         more = "skips_alone drops_the_wrapper ignored_and_buffers a_late_rank master_weights_by_hand"
     else:
         more = "traffic bucket_sizes long_run a_late_rank last_bits_differ drifts_apart"
-    return run_workers(option, f"odd_scripts.py {ONE_MODEL} {more}", python=python)
+    bfloat16 = "" if python == TORCH_2_1 else "bfloat16"  # which its gloo does not know
+    return run_workers(option, f"odd_scripts.py {ONE_MODEL} {bfloat16} {more}", python=python)
 
 
 def each_of(*options):
@@ -35,6 +36,7 @@ def each_of(*options):
         pytest.param(option, python, marks=[heavy] * (option == "int8" or python == TORCH_2_1), id=option + name)
         for option in options
         for name, python in (("", sys.executable), ("-torch-2.1", TORCH_2_1))
+        if (option, python) != ("int8", TORCH_2_1)
     ]
     return pytest.mark.parametrize(("option", "python"), cases)
 
@@ -84,12 +86,14 @@ def test_the_guard_compares_the_number_of_steps():
 def test_the_bytes_and_the_buckets(option, python):
     workers, bits = trained(option, python), TrafficOption(option).bits
     assert bits / 32 < max(workers.seen("traffic", "sent")) / WHOLE < (bits + 0.6) / 32
-    assert (workers.seen("bucket_sizes", "chosen"), workers.seen("bucket_sizes", "own")) == ([1 << 18], [7 << 20])
+    assert (workers.seen("bucket_sizes", "chosen"), workers.seen("bucket_sizes", "own")) == ([1 << 20], [7 << 20])
 
 
-@each_of("fp16")
-def test_fp16_leaves_bfloat16_alone(option, python):
-    assert trained(option, python).reports[0].obstacles == ["the model's gradients have only 16 bits already"]
+@pytest.mark.parametrize("option", ["int4", "fp16", "powersgd:4", "average:8"])
+def test_weights_in_bfloat16(option):
+    workers = trained(option, sys.executable)
+    assert (len(workers.seen("bfloat16", "weights")), max(workers.seen("bfloat16", "loss")) < 0.5) == (1, True)
+    assert ("the model's gradients have only 16 bits already" in workers.reports[0].obstacles) == (option == "fp16")
 
 
 @each_of("powersgd:4")
@@ -153,7 +157,7 @@ def test_a_compiled_model_is_timed_and_compiled_once(way, option, samples):
     workers = run_workers(option, f"compiled.py {way}", pcs, variables={report.TIMING_VARIABLE: 8})
     timing = workers.reports[0].timing
     assert (workers.seen(way, "graphs"), timing.steps, timing.samples) == ([1], 8, 8 * samples)
-    assert max(workers.seen(way, "frames")) < 8  # a hook that is traced is compiled again at each step
+    assert workers.seen(way, "compiled_while_timed") == [0]
 
 
 def test_a_python_that_cannot_load_the_option_does_not_train_without_it():

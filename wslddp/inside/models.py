@@ -50,8 +50,8 @@ def _with_bucket_size(traffic: TrafficOption, call: inspect.BoundArguments) -> i
     if traffic.bits and given.get("bucket_cap_mb") is None and not given.get("bucket_cap_mb_list"):
         trained = [each for each in given["module"].parameters() if each.requires_grad]
         width = max((each.element_size() for each in trained), default=4)
-        size = traffic.numbers_in_a_bucket(sum(each.numel() for each in trained), os.environ.get(LINK_VARIABLE))
-        given["bucket_cap_mb"] = size * width / (1 << 20)
+        link_rate = float(os.environ.get(LINK_VARIABLE, 0))
+        given["bucket_cap_mb"] = traffic.bucket_megabytes(sum(each.numel() for each in trained), width, link_rate)
     return call
 
 

@@ -20,7 +20,7 @@ _STARTUP = os.path.join(FOLDER, "startup")
 _MOST_RANK, _MOST_STEPS = 1024, 100_000
 _GIGABIT = 1e9 / 8  # bytes a second, of a link that has not been measured
 _BUCKET_OVERHEAD = 0.001  # seconds that an exchange takes beyond its bytes
-_FEWEST_IN_A_BUCKET, _MOST_IN_A_BUCKET = 1 << 16, 25 << 18  # numbers; the most is DDP's own choice, 25 MB of float32
+_SMALLEST_BUCKET, _LARGEST_BUCKET = 1, 25  # MiB. torch.compile refuses a smaller one, and DDP's own choice is 25.
 
 
 @dataclass(frozen=True)
@@ -60,14 +60,15 @@ class TrafficOption:
         """Those that it sends for each number; 0 for the options that leave something out, and so may learn less."""
         return BITS.get(self.kind, 0)
 
-    def numbers_in_a_bucket(self, parameters: int, link_rate: str | None) -> int:
-        """Choose the size of DDP's buckets, for an option that has `bits`.
+    def bucket_megabytes(self, parameters: int, width: int, link_rate: float) -> float:
+        """Choose the size of DDP's buckets, for an option that has `bits`. `width` is a gradient's, in bytes.
 
         The last bucket travels after the backward pass, and every bucket has an overhead. The sum of the two is
         smallest at the geometric mean of all numbers and those that the link could carry during one overhead.
         """
-        during_an_overhead = float(link_rate or _GIGABIT) * _BUCKET_OVERHEAD * 8 / self.bits
-        return min(max(round(math.sqrt(parameters * during_an_overhead)), _FEWEST_IN_A_BUCKET), _MOST_IN_A_BUCKET)
+        during_an_overhead = (link_rate or _GIGABIT) * _BUCKET_OVERHEAD * 8 / self.bits
+        best = math.sqrt(parameters * during_an_overhead) * width / (1 << 20)
+        return min(max(best, _SMALLEST_BUCKET), _LARGEST_BUCKET)
 
     @property
     def _text(self) -> str:
