@@ -7,11 +7,12 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+from tests.bench.losses import convolutions, distilgpt2, four_pcs
 from tests.bench.measure import WITH_PEAK, Row, medians, peak_megabytes, python, ratio, seconds
 from tests.bench.one_seat import paired, remote, retry, share, sync
 from tests.bench.queue import sweep, waiting
 from tests.bench.saves import saves
-from tests.bench.slow_links import bench_error, second_model, slow_link
+from tests.bench.slow_links import bench_error, slow_link
 from tests.lab.api import ROOT, Lab
 
 _JOB = ROOT / "tests/bench/all_reduce.py"
@@ -109,4 +110,4 @@ def explain():
 
 
 _OVERHEAD = (start, two_pcs, eight_pcs, explain, remote, sync, retry, share, saves, paired, sweep, waiting)
-ALL = {each.__name__: each for each in (*_OVERHEAD, slow_link, second_model, bench_error)}
+ALL = {each.__name__: each for each in (*_OVERHEAD, slow_link, convolutions, distilgpt2, four_pcs, bench_error)}

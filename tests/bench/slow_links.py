@@ -1,20 +1,23 @@
-"""Benchmarks of training on a slow link: what the remedies give, and how right `wslddp bench` is."""
+"""Benchmarks of training on a slow link: what the traffic options give, and how right `wslddp bench` is."""
 
 import json
 import os
 import re
+from collections import defaultdict
 from itertools import pairwise
+from statistics import fmean, median
 
 import matplotlib.figure
 
+from tests.bench.losses import MODEL, SEEDS, STEPS, curve
 from tests.bench.measure import Row
 from tests.lab.api import ROOT, Lab
 
-_MODEL, _PACED = ROOT / "tests/bench/language_model.py", ROOT / "tests/jobs/paced.py"
-_PLOT = ROOT / "docs/slow-links.svg"
-_STEPS = 320
+_PACED, _PLOT = ROOT / "tests/jobs/paced.py", ROOT / "docs/slow-links.svg"
+_TIMED_JOB, _ROUNDS = f"{MODEL} 48 --speed", 3
 _PLAIN_SPEEDUP = 0.85  # the link is made this slow
-_TRAFFIC_OPTIONS = ("--compress fp16", "--compress powersgd", "--average-every 16")
+_ALONE, _PLAIN, _INT4 = "One PC", "Plain DDP", "--compress int4"
+_LOSSY = {"--compress powersgd": "powersgd", "--average-every 16": "average:16"}
 
 
 def _two_pcs(lab):
@@ -36,34 +39,61 @@ def _alone(lab, words):
     return lab.ok("TOWER", f"taskset -c {min(os.sched_getaffinity(0))} wslddp run --local {words}").stdout
 
 
-def _curve(output):
-    return [json.loads(line) for line in re.findall(r'{"step".*}', output)]
+def _timing(output):
+    return json.loads(re.search(r'{"step_seconds".*}', output)[0])
 
 
-def _step_seconds(curve):
-    """Those of the fastest stretch between two evaluations, since other work on the machine only ever adds time."""
-    return min((b["seconds"] - a["seconds"]) / (b["step"] - a["step"]) for a, b in pairwise(curve))
+def _step_seconds(lab, unlimited):
+    """Time every way to train, in turns. Give the link's Mbit/s, and the median by link and way.
+
+    The unlimited link is another lab's, since a cable that has once been slow still costs CPU time.
+    """
+    first = _timing(_alone(lab, _TIMED_JOB))
+    megabits = round(first["parameters"] * 32e-6 / ((2 / _PLAIN_SPEEDUP - 1) * first["step_seconds"]), -1)
+    lab.fault("LINK", f"slow-link={megabits}")
+    links = {
+        "unlimited": (unlimited, [_PLAIN]),
+        "slow": (lab, [_PLAIN, _INT4, "--compress int8", "--compress fp16", *_LOSSY]),
+        "shared": (lab, [_PLAIN, _INT4]),
+    }
+    rounds = defaultdict(list)
+    for _ in range(_ROUNDS):
+        rounds["slow", _ALONE].append(_timing(_alone(lab, _TIMED_JOB))["step_seconds"])
+        for link, (its_lab, ways) in links.items():
+            lab.fault("LINK", f"shared-rate={'yes' if link == 'shared' else 'no'}")
+            for way in ways:
+                output = _on_both(its_lab, "run", f"{'' if way == _PLAIN else way} {_TIMED_JOB}")
+                rounds[link, way].append(_timing(output)["step_seconds"])
+    for (link, way), seconds in rounds.items():
+        print(f"  {link:<11}{way:<22}", *(f"{1000 * each:.0f} ms" for each in seconds), flush=True)
+    return megabits, {key: median(seconds) for key, seconds in rounds.items()}
 
 
-def _speedup(curve, alone):
-    return 2 * _step_seconds(alone) / _step_seconds(curve)
+def _mean_curves():
+    """Give each way's validation loss by step: the mean of all seeds, and the first seed's for the lossy ways."""
+    runs = {_ALONE: [curve("", seed, pcs=1) for seed in SEEDS]}
+    runs |= {way: [curve(option, seed) for seed in SEEDS] for way, option in {_PLAIN: "", _INT4: "int4"}.items()}
+    runs |= {way: [curve(option, SEEDS[0])] for way, option in _LOSSY.items()}
+    for way, curves in runs.items():
+        print(f"  {way:<22}final losses", *(f"{each[STEPS]:.3f}" for each in curves), flush=True)
+    return {way: {step: fmean(each[step] for each in curves) for step in curves[0]} for way, curves in runs.items()}
 
 
-def _seconds_until(loss, curve):
+def _steps_until(goal, losses):
     """Interpolate between two evaluations. Infinite if the loss is never reached."""
-    for before, after in pairwise(curve):
-        if after["loss"] <= loss:
-            part = (before["loss"] - loss) / (before["loss"] - after["loss"])
-            return before["seconds"] + part * (after["seconds"] - before["seconds"])
+    for (step, loss), (next_step, next_loss) in pairwise(losses.items()):
+        if next_loss <= goal:
+            return step + (loss - goal) / (loss - next_loss) * (next_step - step)
     return float("inf")
 
 
-def _plot(curves, title):
+def _plot(curves, seconds, sooner, title):
     figure = matplotlib.figure.Figure(figsize=(7, 4), layout="constrained")
     axes = figure.subplots()
-    for name, curve in curves.items():
-        axes.plot([each["seconds"] for each in curve], [each["loss"] for each in curve], marker=".", label=name)
-    axes.axhline(curves["One PC"][-1]["loss"], color="grey", linestyle=":")
+    for way, losses in curves.items():
+        label = way if way == _ALONE else f"{way}: {sooner[way]:.2f} x as soon"
+        axes.plot([step * seconds["slow", way] for step in losses], list(losses.values()), marker=".", label=label)
+    axes.axhline(curves[_ALONE][STEPS], color="grey", linestyle=":", label="One PC's final loss")
     axes.set(xlabel="Seconds of training", ylabel="Validation loss", title=title, xlim=0)
     axes.legend()
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "wslddp"}):
@@ -72,40 +102,23 @@ def _plot(curves, title):
 
 def slow_link():
     """Also draws the manual's plot again."""
-    with Lab() as lab:
+    with Lab() as lab, Lab() as unlimited:
         _two_pcs(lab)
-        alone = _curve(_alone(lab, f"{_MODEL} {_STEPS}"))
-        unlimited = _speedup(_curve(_on_both(lab, "run", f"{_MODEL} {_STEPS}")), alone)
-        sync_seconds = (2 / _PLAIN_SPEEDUP - 1) * _step_seconds(alone)
-        megabits = round(alone[-1]["parameters"] * 32e-6 / sync_seconds, -1)
-        lab.fault("LINK", f"slow-link={megabits}")
-        curves = {each: _curve(_on_both(lab, "run", f"{each} {_MODEL} {_STEPS}")) for each in ("", *_TRAFFIC_OPTIONS)}
-    plain, goal = curves.pop(""), alone[-1]["loss"]
-    curves = {"One PC": alone, "Plain DDP": plain, **curves}
-    _plot(curves, f"{_STEPS} steps, on a link of {megabits:g} Mbit/s")
-    for name, curve in curves.items():
-        speedup, loss = _speedup(curve, alone) / (2 if curve is alone else 1), curve[-1]["loss"]
-        print(f"  {name:<22}{speedup:.2f} x, loss {loss:.3f}, one PC's loss after {_seconds_until(goal, curve):.0f} s")
-    best = curves["--compress powersgd"]
-    yield Row("plain DDP / one PC, on the slow link", _speedup(plain, alone), 1, basis=f"{megabits:g} Mbit/s")
-    needed = min(1.6, 0.9 * unlimited)
-    basis = f"{needed:.2f} / {_speedup(best, alone):.2f}; unlimited link {unlimited:.2f}"
-    yield Row("the speed-up needed / PowerSGD's", needed / _speedup(best, alone), 1, basis=basis)
-    yield Row("PowerSGD's loss / plain DDP's", best[-1]["loss"] / plain[-1]["loss"], 1.03)
-    yield Row("time to one PC's loss, PowerSGD / one PC", _seconds_until(goal, best) / alone[-1]["seconds"], 1)
-
-
-def second_model():
-    with Lab() as lab:
-        _two_pcs(lab)
-        words = f"{_MODEL} {_STEPS} convolutions"
-        losses = {
-            each: _curve(_on_both(lab, "run", f"{each} {words}"))[-1]["loss"] for each in ("", *_TRAFFIC_OPTIONS[1:])
-        }
-    basis = ", ".join(f"{name or 'plain'} {loss:.3f}" for name, loss in losses.items())
-    yield Row(
-        "convolutions: PowerSGD's loss / plain DDP's", losses[_TRAFFIC_OPTIONS[1]] / losses[""], 1.03, basis=basis
-    )
+        _two_pcs(unlimited)
+        megabits, seconds = _step_seconds(lab, unlimited)
+    curves, alone = _mean_curves(), seconds["slow", _ALONE]
+    speedups = {key: 2 * alone / each for key, each in seconds.items() if key[1] != _ALONE}
+    until = {way: _steps_until(curves[_ALONE][STEPS], each) * seconds["slow", way] for way, each in curves.items()}
+    sooner = {way: STEPS * alone / each for way, each in until.items()}
+    _plot(curves, seconds, sooner, f"{STEPS} steps, on a link of {megabits:g} Mbit/s")
+    for (link, way), speedup in speedups.items():
+        loss = f", one PC's loss {sooner[way]:.2f} x as soon" if link == "slow" and way in sooner else ""
+        print(f"  {link:<11}{way:<22}{speedup:.2f} x{loss}")
+    yield Row("plain DDP / one PC, on the slow link", speedups["slow", _PLAIN], 1, basis=f"{megabits:g} Mbit/s")
+    needed, reached = min(1.6, 0.9 * speedups["unlimited", _PLAIN]), speedups["slow", _INT4]
+    yield Row("the speed-up needed / int4's", needed / reached, 1, basis=f"{needed:.2f} / {reached:.2f}")
+    yield Row("transformer: int4's loss / plain DDP's", curves[_INT4][STEPS] / curves[_PLAIN][STEPS], 1.01)
+    yield Row("time to one PC's loss, int4 / one PC", 1 / sooner[_INT4], 1 / 1.2)
 
 
 def _rate(output):
@@ -128,6 +141,7 @@ def bench_error():
             said, _ = json.JSONDecoder().raw_decode(_on_both(lab, "bench", f"--yes --json {job.format(9999)}"))
             longer = {
                 "plain": job.format(32),
+                "int4": f"--compress int4 {job.format(64)}",
                 "powersgd": f"--compress powersgd {job.format(160)}",
                 "average": f"--average-every 16 {job.format(64)}",
                 "accumulate": f"{job.format(12)} --accumulate 4",

@@ -39,7 +39,7 @@ def _free_port():
         return listener.getsockname()[1]
 
 
-def run_workers(option, words, pcs=(0, 1), python=sys.executable, variables=None):
+def run_workers(option, words, pcs=(0, 1), python=sys.executable, variables=None, timeout=240):
     """`pcs` has each rank's PC."""
     script, *arguments = words.split()
     with tempfile.TemporaryDirectory() as folder:
@@ -54,7 +54,7 @@ def run_workers(option, words, pcs=(0, 1), python=sys.executable, variables=None
                     subprocess.Popen([python, JOBS / script, *arguments], env=env, stdout=out, stderr=errors)
                 )
         try:
-            statuses = [each.wait(240) for each in running]
+            statuses = [each.wait(timeout) for each in running]
         finally:
             for each in running:
                 each.kill()

@@ -218,9 +218,9 @@ def slow_link(pc, megabits="20"):
     pc.cable.rate = float(megabits) * 1e6
 
 
-def shared_rate(pc):
+def shared_rate(pc, shared="yes"):
     """The two directions of a slow link share its rate, as Wi-Fi's do."""
-    pc.cable.is_shared = True
+    pc.cable.is_shared = shared == "yes"
 
 
 def delay(pc, milliseconds="100"):
