@@ -1,5 +1,8 @@
 """bench's arithmetic, and its copy of a project."""
 
+from unittest.mock import Mock
+
+import msgspec
 import pytest
 
 from tests.unit.folders import write
@@ -7,7 +10,11 @@ from wslddp.bench import copy as copies
 from wslddp.bench.copy import ProjectCopy
 from wslddp.checks import speedup
 from wslddp.checks.speedup import Share, StepProfile
+from wslddp.cli import speedup_screen
 from wslddp.findings import Problem
+from wslddp.jobs.command import Command
+from wslddp.node.agreement import JobFingerprint, Project, judge_traffic
+from wslddp.torchrun.process import Software
 
 EQUAL = (Share("A", 16, 1.0), Share("B", 16, 1.0))
 UNEQUAL = (Share("A", 16, 1.0), Share("B", 16, 2.0))
@@ -118,3 +125,28 @@ def test_a_project_that_is_too_large_is_refused(project, monkeypatch):
     monkeypatch.setattr(copies, "LARGEST", 5)
     with pytest.raises(Problem, match="more than 5 B"):
         project[1].plan()
+
+
+@pytest.mark.parametrize(
+    ("speedups", "advised"),
+    [
+        ({"int4": 1.7, "fp16": 1.2, "average": 1.8}, ["int4"]),
+        ({"int4": 1.2, "powersgd": 1.4, "average": 1.8}, ["int4", "average"]),
+        ({"int4": 0.9, "average": 1.5}, ["average"]),
+        ({"int4": 1.05, "average": None}, []),
+    ],
+)
+def test_what_keeps_the_loss_is_advised_first(speedups, advised):
+    screen, now = Mock(), StepProfile(EQUAL, 2.5)
+    trials = [now.trial(name, name, each and 16 * each) for name, each in {"plain": 0.8, **speedups}.items()]
+    speedup_screen.show(screen, now, trials, ["run", "train.py"])
+    commands = [call.args[0] for call in screen.verbatim.call_args_list if call.args[0].startswith("run")]
+    assert commands == [f"run {name} train.py" for name in advised]
+
+
+def test_a_pc_whose_release_sends_other_messages_is_named():
+    ours = JobFingerprint.of(Command.parse(["train.py"]), "0" * 16, Software("python", torch="2.13.0"), Project())
+    older = msgspec.structs.replace(ours, traffic_revision=1)
+    [found] = judge_traffic([("OLD", older), ("NEW", ours)], "--average-every 8")
+    assert (found.code, found.pc, "pipx install" in found.remedy) == ("option-not-loaded", "OLD", True)
+    assert list(judge_traffic([("A", ours), ("B", ours)], "bench")) == []

@@ -15,6 +15,7 @@ from wslddp.inside.traffic import TrafficOption
 TORCH_2_1 = str(Path(__file__).parents[2] / ".tools/torch21/bin/python")  # on Python 3.9
 ONE_MODEL = "plain master_weights zero unused two_optimisers accumulates pickles joins"
 WHOLE = 4 * 2 * (256 * 256 + 256) * 4  # bytes of the gradients in the case `traffic`
+LIGHT = [("int4", sys.executable), ("average:8", sys.executable)]
 heavy = pytest.mark.heavy
 pytestmark = pytest.mark.xdist_group("traffic")
 
@@ -31,9 +32,9 @@ def trained(option, python):
 
 
 def each_of(*options):
-    """Run a test for some options. CI runs those that have code of their own, on the newest torch."""
+    """Run a test for some options. All but two of them are heavy, and so is the oldest torch."""
     cases = [
-        pytest.param(option, python, marks=[heavy] * (option == "int8" or python == TORCH_2_1), id=option + name)
+        pytest.param(option, python, marks=[] if (option, python) in LIGHT else [heavy], id=option + name)
         for option in options
         for name, python in (("", sys.executable), ("-torch-2.1", TORCH_2_1))
         if (option, python) != ("int8", TORCH_2_1)
@@ -77,8 +78,9 @@ def test_the_guard_ends_a_job_whose_ranks_part(option, python):
     assert workers.lines[0][-1]["case"] == ("a_late_rank" if option == "average:8" else "last_bits_differ")
 
 
-def test_the_guard_compares_the_number_of_steps():
-    workers = run_workers("int4", "odd_scripts.py skips_alone")
+@heavy
+def test_the_guard_compares_the_number_of_steps_also_while_torch_checks_each_collective():
+    workers = run_workers("int4", "odd_scripts.py skips_alone", variables={"TORCH_DISTRIBUTED_DEBUG": "DETAIL"})
     assert [each.models_apart for each in workers.reports] == ["one has made 6 steps, and another 7"] * 2
 
 
@@ -89,7 +91,9 @@ def test_the_bytes_and_the_buckets(option, python):
     assert (workers.seen("bucket_sizes", "chosen"), workers.seen("bucket_sizes", "own")) == ([1 << 20], [7 << 20])
 
 
-@pytest.mark.parametrize("option", ["int4", "fp16", "powersgd:4", "average:8"])
+@pytest.mark.parametrize(
+    "option", ["int4", "average:8", *(pytest.param(each, marks=heavy) for each in ("fp16", "powersgd:4"))]
+)
 def test_weights_in_bfloat16(option):
     workers = trained(option, sys.executable)
     assert (len(workers.seen("bfloat16", "weights")), max(workers.seen("bfloat16", "loss")) < 0.5) == (1, True)
@@ -126,7 +130,7 @@ def test_averaging_leaves_ignored_parameters_and_sends_buffers_only_with_an_aver
 @pytest.mark.parametrize(
     ("option", "pcs"),
     [
-        ("int4", (0, 1, 2, 3)),
+        pytest.param("int4", (0, 1, 2, 3), marks=heavy),
         ("int4", (0, 1, 1, 2)),
         pytest.param("powersgd:4", (0, 0, 1, 1), marks=heavy),
         pytest.param("average:8", (0, 0, 1, 1), marks=heavy),

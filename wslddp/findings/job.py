@@ -287,7 +287,7 @@ KINDS = {
     "option-not-loaded": Kind(
         "error",
         "The Python on {pc} cannot load the code for {option}.",
-        "Leave the option out, or train there with Python 3.9 or later, which must read PYTHONPATH.",
+        "Train there with Python 3.9 or later, and do not start it with -E or -I, which ignore PYTHONPATH.",
         variants={
             "older": Variant(
                 "its wslddp is older",

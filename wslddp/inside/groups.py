@@ -15,8 +15,13 @@ def has_all_ranks(model: Any) -> bool:
     return bool(model.process_group.size() == dist.get_world_size())
 
 
+def _backend_of(model: Any) -> Any:
+    backend = model.process_group._get_backend(model.device)
+    return getattr(backend, "wrapped_pg", backend)  # TORCH_DISTRIBUTED_DEBUG=DETAIL puts a wrapper round it
+
+
 def uses_nccl(model: Any) -> bool:
-    return bool(model.process_group._get_backend(model.device).name().lower() == "nccl")
+    return bool(_backend_of(model).name().lower() == "nccl")
 
 
 def ranks_by_pc(model: Any) -> list[list[int]]:
@@ -33,6 +38,5 @@ def ranks_by_pc(model: Any) -> list[list[int]]:
 
 def new_groups(model: Any, members: Sequence[Sequence[int]]) -> Any:
     """Make groups with the backend and the patience of a model's own. Give the one that has this rank, or None."""
-    group = model.process_group
-    timeout = group._get_backend(model.device).options._timeout
-    return dist.new_subgroups_by_enumeration(members, timeout, dist.get_backend(group))[0]
+    timeout, backend = _backend_of(model).options._timeout, dist.get_backend(model.process_group)
+    return dist.new_subgroups_by_enumeration(members, timeout, backend)[0]

@@ -15,7 +15,7 @@ from wslddp.checks import software as software_checks
 from wslddp.files.project import sources
 from wslddp.files.project.sources import Sources
 from wslddp.findings import Finding, finding
-from wslddp.inside.traffic import REVISION, TrafficOption
+from wslddp.inside.traffic import REVISION
 from wslddp.jobs.command import Command
 from wslddp.node import project_check
 from wslddp.node.job_network import JobNetwork
@@ -60,7 +60,7 @@ class JobFingerprint(Message, frozen=True):
     packages: Annotated[dict[_Word, _Word], Meta(max_length=_MOST_PACKAGES)]
     how: Text = "run"  # our command, with the options that must be alike
     traffic_revision: Annotated[int, Meta(ge=1, le=1000)] = 1
-    loads_traffic: bool = True  # its Python can load the traffic option, if the job has one
+    loads_traffic: bool = True  # its Python can load the code for the traffic options, if the job needs that
 
     @classmethod
     def of(
@@ -128,25 +128,26 @@ def judge(jobs: Sequence[tuple[str, JobFingerprint]]) -> Iterator[Finding]:
             yield from _other_packages(pc, job.packages, first, model.packages)
 
 
-def judge_traffic(jobs: Sequence[tuple[str, JobFingerprint]], traffic: TrafficOption) -> Iterator[Finding]:
-    """Name each PC that could not take part in a traffic option. A Python without torch has a finding of its own."""
+def judge_traffic(jobs: Sequence[tuple[str, JobFingerprint]], option: str) -> Iterator[Finding]:
+    """Name each PC that could not take part in a traffic option, or in bench. A missing torch has its own finding."""
     newest, its_job = max(jobs, key=lambda item: item[1].traffic_revision)
     for pc, job in jobs:
         if job.traffic_revision < its_job.traffic_revision:
-            yield finding("option-not-loaded", pc, variant="older", option=traffic, other=newest)
+            yield finding("option-not-loaded", pc, variant="older", option=option, other=newest)
         elif job.software.torch and not job.loads_traffic:
-            yield finding("option-not-loaded", pc, option=traffic)
+            yield finding("option-not-loaded", pc, option=option)
 
 
-async def compare(
-    place: JobNetwork, job: JobFingerprint, project: Project, traffic: TrafficOption | None
-) -> list[Finding]:
-    """Exchange jobs with the other PCs, and then the digests of the files that may differ."""
+async def compare(place: JobNetwork, job: JobFingerprint, project: Project, option: str) -> list[Finding]:
+    """Exchange jobs with the other PCs, and then the digests of the files that may differ.
+
+    `option` names what needs wslddp's code in the workers; it is empty if nothing does.
+    """
     posts, members = place.meeting.posts, place.store.members
     posts.post("job", job)
     jobs = await posts.gather("job", JobFingerprint, members, REPORTS_WITHIN)
     labelled = [(place.label(member), each) for member, each in jobs.items()]
-    findings = [*judge(labelled), *(judge_traffic(labelled, traffic) if traffic else ())]
+    findings = [*judge(labelled), *(judge_traffic(labelled, option) if option else ())]
     if groups := project_check.differing_groups([each.outline for each in jobs.values()]):
         posts.post("files", project_check.files_in(project.sources, groups))
         files = await posts.gather("files", FileDigests, members)

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from wslddp import shell, tasks
 from wslddp.checks import for_run, network
-from wslddp.checks.speedup import TRAFFIC_OPTIONS, what_it_changes
+from wslddp.checks.speedup import what_it_changes
 from wslddp.files import leftovers
 from wslddp.findings import Finding, finding, has_error, ordered
 from wslddp.inside.traffic import VARIABLE as TRAFFIC_VARIABLE
@@ -82,19 +82,19 @@ class _Attempt:
 
     async def _launch(self, place: JobNetwork, remarks: list[Finding]) -> AttemptResult:
         """Compare the PCs' jobs, and run this one's if nothing stands in the way."""
-        host, launcher, command = self._host, self._launcher, self._command
-        traffic = self._spec.traffic or (TRAFFIC_OPTIONS[0] if self._activity.is_trial else None)  # bench tries all
+        host, launcher, command, traffic = self._host, self._launcher, self._command, self._spec.traffic
+        option = "bench" if self._activity.is_trial else str(traffic or "")
         self._display.progress("Importing torch...")
         project = await self._project
         software = await launcher.software(wsl=host.in_wsl)
-        loads_traffic = not traffic or await in_thread(lambda: can_be_loaded(traffic, self._python, self._env))
+        loads_traffic = not option or await in_thread(lambda: can_be_loaded(self._python, self._env))
         how = " ".join([self._activity.name, *self._shared_words])
         job = JobFingerprint.of(command, command.digest(), software, project, how, loads_traffic=loads_traffic)
         if traffic and not self._activity.is_trial:
             remarks.append(what_it_changes(traffic))
         if (size := await self._leftovers) > _WORTH_CLEANING:
             remarks.append(finding("much-set-aside", host.name, size=byte_size(size)))
-        remarks = ordered([*await agreement.compare(place, job, project, traffic), *place.remarks, *remarks])
+        remarks = ordered([*await agreement.compare(place, job, project, option), *place.remarks, *remarks])
         if has_error(remarks):
             return AttemptResult(1, remarks)
         _announce(place, remarks, self._display)

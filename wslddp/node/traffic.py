@@ -15,9 +15,9 @@ _NO_MODEL = "the script has made no DistributedDataParallel model in a Python th
 _HAS_LOADED = "import sys; print('wslddp', hasattr(sys.modules.get('wslddp_inside'), 'loading'))"
 
 
-def can_be_loaded(traffic: TrafficOption, python: str, env: Mapping[str, str]) -> bool:
+def can_be_loaded(python: str, env: Mapping[str, str]) -> bool:
     """Say whether a Python takes a traffic option up. One that is too old does not, or that ignores PYTHONPATH."""
-    command, variables = [python, "-c", _HAS_LOADED], {**env, **traffic.variables(env)}
+    command, variables = [python, "-c", _HAS_LOADED], {**env, **TrafficOption("int4").variables(env)}
     try:
         done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=60, env=variables)
     except (OSError, subprocess.SubprocessError):
