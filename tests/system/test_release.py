@@ -14,8 +14,8 @@ from tests.system.steps import statuses
 from wslddp import __version__
 
 TOOLS = ROOT / ".tools"
-# These modules run in the training environment, never in wslddp's own process.
-NEED_TORCH = ("torchrun.collective", "inside.averaging", "inside.compression", "inside.models", "inside.timing")
+# These run in the training environment. What wslddp's own process needs of them, its other modules import.
+NEED_TORCH = ("wslddp.torchrun.collective", "wslddp.inside.")
 pytestmark = pytest.mark.xdist_group("release")
 
 
@@ -91,7 +91,7 @@ def test_real_windows_python_under_wine(built, tmp_path):
         # verify, run and env hand over to the distro, and remote PCs' modules are imported on Windows too.
         everything = "import pkgutil, sys, wslddp; assert sys.platform == 'win32'; "
         everything += "[__import__(m.name) for m in pkgutil.walk_packages(wslddp.__path__, 'wslddp.') "
-        everything += f"if not m.name.endswith({('__main__', *NEED_TORCH)})]"
+        everything += f"if not m.name.startswith({('wslddp.__main__', *NEED_TORCH)})]"
         imported = wine("-c", everything)
         assert imported.returncode == 0, imported.stderr
         commands = ["setup --peer LINK --yes", "status", "undo", "verify --peer LINK", "env", "setup --add X"]
