@@ -17,6 +17,8 @@ def assert_refused(lab, command, code, words, status=1, **options):
     assert lab.state("TOWER") == before
 
 
+@pytest.mark.heavy
+@pytest.mark.promise
 def test_bad_options(tower):
     for options, code, words, status in [
         ("--peer LINK --port 70000", "bad-usage", "70000 is out of range", 2),

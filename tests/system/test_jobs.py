@@ -86,6 +86,8 @@ def test_a_detached_job_is_listed_shown_and_stopped(seat):
         assert ".local" not in seat.sh(name, "ls -A ~")
 
 
+@pytest.mark.heavy
+@pytest.mark.promise
 def test_explain_reads_a_job_and_its_own_error_is_not_retried(seat):
     done = seat.run("ALPHA", f"wslddp run --json --retry 3 --remote ssh://BETA {PROBE} fail=BETA linger")
     assert (done.status, first(done), "not-retried" in done.codes) == (1, ("python-error", "BETA"), True), done

@@ -27,6 +27,8 @@ def test_torchrun_works_after_restarts(lab, kind):
     assert_intact(lab)
 
 
+@pytest.mark.heavy
+@pytest.mark.promise
 def test_a_second_setup_changes_nothing_and_few_powershells_start(tower):
     tower.ok("TOWER", f"{SETUP} --range 20000-24095")
     counts, state = tower.counts("TOWER"), tower.state("TOWER")

@@ -114,6 +114,8 @@ def test_undo_removes_half_written_files(tower):
     assert tower.state("TOWER") == before
 
 
+@pytest.mark.heavy
+@pytest.mark.promise
 def test_two_at_once(tower):
     asking = tower.start("TOWER", ["sh", "-c", "sleep 999 | wslddp setup --peer LINK"])
     asking.wait_for(r"Make these changes\?")
@@ -123,6 +125,8 @@ def test_two_at_once(tower):
     tower.ok("TOWER", SETUP)
 
 
+@pytest.mark.heavy
+@pytest.mark.promise
 def test_edits_made_in_between_survive_undo(lab):
     lived_in(lab, "win11")
     lab.set_up(TOWER="--peer LINK")

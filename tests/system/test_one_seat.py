@@ -32,6 +32,8 @@ def run(lab, options, before=""):
     return typed_in(lab, "SEAT", "~/ft", f"{before} wslddp run --json --remote ssh://BOX {options}")
 
 
+@pytest.mark.heavy
+@pytest.mark.promise
 def test_the_edit_and_rerun_loop(two):
     two.sh("BOX", f"cp {REPORT} ~/train.py")  # another script of that name
     refused = run(two, "train.py")

@@ -44,6 +44,7 @@ def let_end(lab, *names):
         (lab.cwd / name).touch()
 
 
+@pytest.mark.heavy
 @pytest.mark.promise
 def test_a_sweep(lab):
     seat_with(lab, "BOX")

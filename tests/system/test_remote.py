@@ -75,6 +75,8 @@ def test_one_pc_failing_neither_stops_nor_damages_the_others(linux_seat):
     assert lab.ok("SEAT", "wslddp status --json --remote none").json["pc"] == "SEAT"
 
 
+@pytest.mark.heavy
+@pytest.mark.promise
 def test_each_way_that_winrm_fails(linux_seat):
     lab = linux_seat
 

@@ -83,6 +83,8 @@ def test_an_interruption_stops_every_pc(pair, number):
     eventually(lambda: [leftovers(pair, name) for name in PAIR] == ["", ""], 10)
 
 
+@pytest.mark.heavy
+@pytest.mark.promise
 def test_bad_input_gets_a_finding_and_no_hang(pair):
     for words, code, status in [
         ("nosuch.py", "script-missing", 1),
