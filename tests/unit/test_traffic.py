@@ -80,7 +80,9 @@ def test_the_guard_ends_a_job_whose_ranks_part(option, python):
 
 @heavy
 def test_the_guard_compares_the_number_of_steps_also_while_torch_checks_each_collective():
-    workers = run_workers("int4", "odd_scripts.py skips_alone", variables={"TORCH_DISTRIBUTED_DEBUG": "DETAIL"})
+    """On torch 2.1, since in 2.13.0 even plain DDP crashes with this setting and gloo."""
+    checking = {"TORCH_DISTRIBUTED_DEBUG": "DETAIL"}
+    workers = run_workers("int4", "odd_scripts.py skips_alone", python=TORCH_2_1, variables=checking)
     assert [each.models_apart for each in workers.reports] == ["one has made 6 steps, and another 7"] * 2
 
 

@@ -15,13 +15,14 @@ def has_all_ranks(model: Any) -> bool:
     return bool(model.process_group.size() == dist.get_world_size())
 
 
-def _backend_of(model: Any) -> Any:
-    backend = model.process_group._get_backend(model.device)
+def _backend_of(group: Any, device: Any) -> Any:
+    backend = group._get_backend(device)
     return getattr(backend, "wrapped_pg", backend)  # TORCH_DISTRIBUTED_DEBUG=DETAIL puts a wrapper round it
 
 
-def uses_nccl(model: Any) -> bool:
-    return bool(_backend_of(model).name().lower() == "nccl")
+def backend_name(group: Any, device: Any) -> str:
+    """Name what carries a group's tensors on a device, such as gloo or nccl."""
+    return str(_backend_of(group, device).name().lower())
 
 
 def ranks_by_pc(model: Any) -> list[list[int]]:
@@ -38,5 +39,5 @@ def ranks_by_pc(model: Any) -> list[list[int]]:
 
 def new_groups(model: Any, members: Sequence[Sequence[int]]) -> Any:
     """Make groups with the backend and the patience of a model's own. Give the one that has this rank, or None."""
-    timeout, backend = _backend_of(model).options._timeout, dist.get_backend(model.process_group)
-    return dist.new_subgroups_by_enumeration(members, timeout, backend)[0]
+    timeout = _backend_of(model.process_group, model.device).options._timeout
+    return dist.new_subgroups_by_enumeration(members, timeout, dist.get_backend(model.process_group))[0]

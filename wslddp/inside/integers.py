@@ -6,21 +6,13 @@ Every PC decodes the same bytes, its own too, so all get the same sum. Nothing i
 from collections.abc import Sequence
 from typing import Any
 
-import torch
-import torch.distributed as dist
-
 from .rounding import Blocks, add_up, decode, encode
-
-
-def _gathered(rows: Any, group: Any) -> Any:
-    everyones = rows.new_empty(group.size(), *rows.shape)
-    dist.all_gather(list(everyones.unbind()), rows, group=group)
-    return everyones
+from .transfers import all_gather, all_to_all
 
 
 def _sum_of_two(blocks: Any, bits: int, group: Any) -> Any:
     """Let each PC send all its blocks to the other."""
-    return add_up(_gathered(encode(blocks, bits), group).unbind(), bits)
+    return add_up(all_gather(encode(blocks, bits), group).unbind(), bits)
 
 
 def _sum_of_many(blocks: Any, bits: int, group: Any) -> Any:
@@ -28,11 +20,9 @@ def _sum_of_many(blocks: Any, bits: int, group: Any) -> Any:
 
     That rounds twice, but a PC sends less than two copies of the bucket, however many PCs there are.
     """
-    sent = encode(blocks, bits)
-    received = torch.empty_like(sent)
-    dist.all_to_all_single(received, sent, group=group)
-    own_part = add_up(received.chunk(group.size()), bits)
-    return decode(_gathered(encode(own_part, bits), group).flatten(0, 1), bits)
+    parts = encode(blocks, bits).unflatten(0, (group.size(), -1))
+    own_part = add_up(all_to_all(parts, group).unbind(), bits)
+    return decode(all_gather(encode(own_part, bits), group).flatten(0, 1), bits)
 
 
 def add(bits: int, gradients: Any, parameters: Sequence[Any], group: Any) -> None:

@@ -24,7 +24,8 @@ class Route:
     @classmethod
     def of(cls, model: Any) -> Route:
         """Find a model's route. Where ranks share a PC with no other PC in the job, each counts as one."""
-        group, needs_thread = model.process_group, not groups.uses_nccl(model)
+        group = model.process_group
+        needs_thread = groups.backend_name(group, model.device) != "nccl"
         if not groups.has_all_ranks(model):
             return cls(group.size(), group, None, Background(in_a_thread=False))
         background, pcs = Background(in_a_thread=needs_thread), groups.ranks_by_pc(model)
