@@ -25,12 +25,18 @@ def backend_name(group: Any, device: Any) -> str:
     return str(_backend_of(group, device).name().lower())
 
 
+def of_all_ranks(own: Any, group: Any) -> Any:
+    """Give every rank's tensor, stacked, by the backend's own all-gather."""
+    everyones = own.new_empty(group.size(), *own.shape)
+    dist.all_gather(list(everyones.unbind()), own, group=group)
+    return everyones
+
+
 def ranks_by_pc(model: Any) -> list[list[int]]:
     """Ask every rank for its PC. The tensor is on the model's device: a script need not have called set_device."""
     name = f"{socket.gethostname()} {os.environ.get('GROUP_RANK')}"
     own = torch.tensor(list(hashlib.sha256(name.encode()).digest()), device=model.device)
-    digests = [torch.empty_like(own) for _ in range(model.process_group.size())]
-    dist.all_gather(digests, own, group=model.process_group)
+    digests = of_all_ranks(own, model.process_group)
     ranks: dict[bytes, list[int]] = {}
     for rank, digest in zip(dist.get_process_group_ranks(model.process_group), digests):
         ranks.setdefault(bytes(digest.tolist()), []).append(rank)

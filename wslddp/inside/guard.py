@@ -17,6 +17,7 @@ import torch.distributed as dist
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from . import report
+from .groups import of_all_ranks
 from .models import held_by, shared_weights
 from .tracing import is_compiling
 from .traffic import TrafficOption
@@ -32,13 +33,6 @@ def sample(weights: Sequence[Any], device: Any) -> Any:
     """Pick some numbers from all over each weight. The stride is odd, so that they are not all of one column."""
     picked = [each.detach().reshape(-1)[:: (each.numel() // _OF_EACH_WEIGHT) | 1] for each in weights]
     return torch.cat([each.real.to(device, torch.float32) for each in picked])
-
-
-def _of_all_ranks(own: Any, group: Any) -> Any:
-    """Give every rank's tensor, stacked, on the CPU."""
-    everyones = [torch.empty_like(own) for _ in range(group.size())]
-    dist.all_gather(everyones, own, group=group)
-    return torch.stack(everyones).cpu()
 
 
 def _rounding(weights: Sequence[Any], numbers: Any) -> float:
@@ -87,11 +81,11 @@ class EqualWeights:
 
     def _compare(self, model: Any) -> None:
         weights, group = shared_weights(model), model.process_group
-        steps = _of_all_ranks(torch.tensor([self._steps], device=model.device), group)
+        steps = of_all_ranks(torch.tensor([self._steps], device=model.device), group).cpu()
         if steps.min() != steps.max():
             _end_the_job(self._traffic, f"one has made {int(steps.min())} steps, and another {int(steps.max())}")
         both = torch.stack([sample(weights, model.device), self._at_the_start])
-        now, at_the_start = _of_all_ranks(both, group).unbind(1)
+        now, at_the_start = of_all_ranks(both, group).cpu().unbind(1)
         difference, learnt = (now.amax(0) - now.amin(0)).norm(), (now[0] - at_the_start[0]).norm()
         if difference > _OF_WHAT_WAS_LEARNT * learnt + _rounding(weights, now[0]):
             _end_the_job(self._traffic, f"their weights differ after {self._passes} backward passes")
@@ -102,7 +96,7 @@ def check_that_an_average_holds(traffic: TrafficOption, before: Any, weights: Se
 
     If the ranks differ just as they did then, the script has put back weights from a copy that we do not know.
     """
-    both = _of_all_ranks(torch.stack([before, sample(weights, before.device)]), dist.group.WORLD)
+    both = of_all_ranks(torch.stack([before, sample(weights, before.device)]), dist.group.WORLD).cpu()
     removed, now = (both - both.mean(0)).unbind(1)
     if removed.norm() > _rounding(weights, both[0, 0]) and (now - removed).norm() < _AS_BEFORE * removed.norm():
         _end_the_job(traffic, "the script undoes each average, so it must keep a copy of the weights")

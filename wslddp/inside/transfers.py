@@ -9,7 +9,7 @@ from typing import Any
 import torch
 import torch.distributed as dist
 
-from .groups import backend_name
+from .groups import backend_name, of_all_ranks
 
 _TAG = 0x77736C  # apart from a script's own messages, in a group that it uses too
 
@@ -29,12 +29,9 @@ def _receive_and_send(parts: Any, group: Any) -> Any:
 
 def all_gather(own: Any, group: Any) -> Any:
     """Give every rank's tensor, stacked."""
-    shape = (group.size(), *own.shape)
     if backend_name(group, own.device) == "gloo":
-        return _receive_and_send(own.cpu().expand(shape), group).to(own.device)
-    everyones = own.new_empty(shape)
-    dist.all_gather(list(everyones.unbind()), own, group=group)
-    return everyones
+        return _receive_and_send(own.cpu().expand(group.size(), *own.shape), group).to(own.device)
+    return of_all_ranks(own, group)
 
 
 def all_to_all(parts: Any, group: Any) -> Any:
