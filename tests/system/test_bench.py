@@ -41,7 +41,7 @@ def test_a_slow_link_gets_a_verdict_and_no_checkpoint_is_touched(pcs):
     assert len(re.findall(r"#+\.*=+  \d+% compute", done.stdout)) == 2
     assert len(re.findall(r"x  measured ", done.stdout)) == 6
     assert "predicted  Accumulate 4 batches" in done.stdout
-    assert re.search(r"wslddp run --sync --remote ssh://BOX --(compress|average-every) \S+ paced.py 9999", done.stdout)
+    assert re.search(r"wslddp run --sync --remote ssh://BOX --compress int4 paced.py 9999", done.stdout)
     for name in ("SEAT", "BOX"):
         assert pcs.sh(name, "cat ~/ft/out/last.pt; find ~/.local -name copy") == "precious"
     assert leftovers(pcs, "SEAT") == ""
