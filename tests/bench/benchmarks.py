@@ -10,9 +10,9 @@ from pathlib import Path
 from tests.bench.losses import convolutions, distilgpt2, four_pcs
 from tests.bench.measure import WITH_PEAK, Row, medians, peak_megabytes, python, ratio, seconds
 from tests.bench.one_seat import paired, remote, retry, share, sync
-from tests.bench.queue import sweep, waiting
 from tests.bench.saves import saves
 from tests.bench.slow_links import bench_error, slow_link
+from tests.bench.sweeps import sweep, waiting
 from tests.lab.api import ROOT, Lab
 
 _JOB = ROOT / "tests/bench/all_reduce.py"
