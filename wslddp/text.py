@@ -1,6 +1,7 @@
 """Text: how a file is encoded, other people's text made safe for a terminal, and lists and sizes in words."""
 
 import codecs
+import os
 import shlex
 from collections.abc import Iterable, Sequence
 
@@ -42,6 +43,14 @@ def listed(items: Iterable[object]) -> str:
 def first_few(items: Sequence[object], most: int = 4) -> str:
     """List items, and only count those beyond the first few."""
     return listed(items if len(items) <= most + 1 else [*items[:most], f"{len(items) - most:,} more"])
+
+
+def first_paths(paths: Sequence[bytes]) -> str:
+    return first_few([os.fsdecode(path) for path in paths])
+
+
+def files_in_words(count: int) -> str:
+    return f"{count:,} file{'s' if count != 1 else ''}"
 
 
 def counted(noun: str, items: Iterable[object]) -> str:

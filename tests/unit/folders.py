@@ -30,7 +30,7 @@ class Line:
     """The real agent, in this process. Every message is encoded and decoded. It can be cut after so much."""
 
     def __init__(self, folder, project_names=(), *, most_bytes=float("inf"), most_requests=float("inf")):
-        self._agent, self._in_turn = AgentServer(has_saved_python=False), threading.Lock()
+        self._agent, self._in_turn = AgentServer(), threading.Lock()
         self._most_bytes, self._requests_left, self.taken = most_bytes, most_requests + 1, 0
         self.welcome = self.ask(Hello([os.fsencode(folder)], [], project_names=list(project_names)), Welcome)
 

@@ -120,7 +120,7 @@ class Pc:
     is_open = True
 
     def __init__(self, path, home):
-        self.path, self.home, self.server = path, home, AgentServer(has_saved_python=False)
+        self.path, self.home, self.server = path, home, AgentServer()
         self.is_off = self.is_taken_after_a_look = False
 
     def ask(self, request, expected=None, within=None):

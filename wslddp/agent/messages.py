@@ -6,7 +6,11 @@ crosses a Windows shell whole, and stands out from what a login script prints.
 
 import msgspec
 
+from wslddp.agent.commands import Attend, CommandOutput, Execute
 from wslddp.agent.parts import Follow, News, Start, StartVerify
+from wslddp.environment.kept import MadeEnvironment
+from wslddp.environment.messages import InstallAnswer, InstallRequest
+from wslddp.files.data.messages import CacheFound, DataAnswer, DataRequest, FindCache
 from wslddp.files.leftovers import Discard, Inventory
 from wslddp.files.messages import Expect, Give, Given, Lacking, Take, Taken
 from wslddp.files.project.messages import Applied, Apply, Claim, Compare, Differences
@@ -41,6 +45,7 @@ class Welcome(msgspec.Struct, tag=True):
     python: bytes  # the first of those asked for that is there; empty if none is
     has_saved_python: bool
     is_claimed: bool = False  # the folder is marked as this project's
+    environments: list[MadeEnvironment] = []  # that --install has made, the newest first
 
 
 class Ping(msgspec.Struct, tag=True):
@@ -79,7 +84,22 @@ class Failure(msgspec.Struct, tag=True):
     values: dict[str, str]
 
 
-FileRequest = Claim | Compare | Apply | share.ShareRequest | Expect | Give | Take | Inventory | Discard
-Request = Hello | Ping | Look | Reserve | Unreserve | Start | StartVerify | Follow | FileRequest
-FileAnswer = Claim | Differences | Applied | share.ShareAnswer | Lacking | Given | Taken | Inventory | Discard
-Answer = Listening | Welcome | Ping | Occupants | Unreserve | Follow | News | Failure | FileAnswer
+_PolicyRequest = Claim | Compare | Apply | share.ShareRequest | DataRequest | InstallRequest
+_PolicyAnswer = Claim | Differences | Applied | share.ShareAnswer | DataAnswer | InstallAnswer
+FileRequest = _PolicyRequest | Expect | Give | Take | Inventory | Discard
+FileAnswer = _PolicyAnswer | Lacking | Given | Taken | Inventory | Discard
+_JobRequest = Look | Reserve | Unreserve | Start | StartVerify | Follow
+Request = Hello | Ping | _JobRequest | Execute | Attend | FindCache | FileRequest
+Answer = (
+    Listening
+    | Welcome
+    | Ping
+    | Occupants
+    | Unreserve
+    | Follow
+    | News
+    | CommandOutput
+    | CacheFound
+    | Failure
+    | FileAnswer
+)

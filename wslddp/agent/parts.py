@@ -96,7 +96,6 @@ def _spawn(command: str, part: Job, stdin: int, variables: Mapping[str, str], in
     """Start a hidden command of ours, which finds its spec and its plan in the part's folder."""
     log = LogWriter(part)
     following = Follow(os.fsencode(part.path), log.position())
-    present = credentials.left_out_of(os.environ) if borrower() else os.environ  # the profile has run by now
     with closing(log):
         subprocess.Popen(
             [sys.executable, "-m", "wslddp", command, part.path],
@@ -104,7 +103,7 @@ def _spawn(command: str, part: Job, stdin: int, variables: Mapping[str, str], in
             stdout=log.descriptor,
             stderr=log.descriptor,
             cwd="/",  # -m would look for wslddp in the project's folder first, so the part goes there by itself
-            env={**present, **variables},
+            env={**credentials.for_this_work(), **variables},
             pass_fds=inherited,
             start_new_session=True,
         )

@@ -1,18 +1,20 @@
 """`wslddp agent`, which works for a seat on one PC: it says who it is, takes files, and starts and follows a job."""
 
 import base64
+import json
 import os
 import signal
 import socket
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import BinaryIO
 
 import msgspec
 
 from wslddp import __version__, patience
 from wslddp.agent import parts
+from wslddp.agent.commands import Attend, Execute, Execution
 from wslddp.agent.files import FileWork
 from wslddp.agent.messages import (
     Answer,
@@ -27,12 +29,16 @@ from wslddp.agent.messages import (
     Unreserve,
     Welcome,
 )
+from wslddp.environment import kept
+from wslddp.environment.activation import activated
 from wslddp.events import MARK
 from wslddp.files import frames, location
+from wslddp.files.data import hub
+from wslddp.files.data.messages import CacheFound, FindCache
 from wslddp.files.project import owner
 from wslddp.files.project.in_use import used_by_a_job
 from wslddp.findings import Problem
-from wslddp.jobs import reservation
+from wslddp.jobs import credentials, reservation
 from wslddp.torchrun import pythons
 
 _LONG_STAY = 20  # seconds, after which the seat's work is worth keeping this PC awake for
@@ -54,8 +60,8 @@ class _Impatient:
 class AgentServer:
     """Answers one seat until it hangs up."""
 
-    def __init__(self, *, has_saved_python: bool) -> None:
-        self._has_saved_python = has_saved_python
+    def __init__(self, *, saved_python: str = "") -> None:
+        self._saved_python, self._execution = saved_python, Execution()
         self._files, self._follower, self._in_use = FileWork(), parts.Follower(), ExitStack()
         self._reservation = reservation.Reservation()
 
@@ -76,9 +82,15 @@ class AgentServer:
             has_folder=os.path.isdir(folder),
             home=os.path.expanduser(b"~"),
             python=os.fsencode(next(filter(None, map(pythons.program, paths)), "")),
-            has_saved_python=self._has_saved_python,
+            has_saved_python=bool(self._saved_python),
             is_claimed=bool(owner.owner_of(folder)),
+            environments=kept.finished(),
         )
+
+    def _as_for_a_job(self, request: Execute | FindCache) -> tuple[str, dict[str, str]]:
+        """Give the Python that a job would have here, and its environment. Raises Problem."""
+        python = pythons.find(os.fsdecode(request.python), self._saved_python)
+        return python, activated(python, credentials.for_this_work()) | json.loads(request.variables)
 
     def _keep_syncs_out(self, folder: str) -> None:
         """Hold a job's folder from one attempt to the next, when none of its workers run."""
@@ -112,6 +124,16 @@ class AgentServer:
                 return parts.start_verify(request)
             case parts.Follow():
                 return self._follower.follow(request)
+            case Execute():
+                self._execution.enter(request.folder)
+                return self._execution.start(request.argv, self._as_for_a_job(request)[1])
+            case Attend():
+                return self._execution.attend(request)
+            case FindCache():
+                with suppress(OSError):  # a Python's path may count from there
+                    os.chdir(self._files.project)
+                python, env = self._as_for_a_job(request)
+                return CacheFound(os.fsencode(hub.cache_folder(request.cache, env, python)))
             case _:
                 return self._files.carry_out(request, following)
 
@@ -135,7 +157,7 @@ class AgentServer:
                 if awake is None and time.monotonic() > long_stay_from:
                     awake = keep_awake()
         except (EOFError, BrokenPipeError):
-            pass
+            self._files.close()
         except Problem as problem:
             answer(Failure(problem.finding.code, dict(problem.finding.values)))
         except (OSError, msgspec.MsgspecError) as error:

@@ -11,6 +11,7 @@ from wslddp.cli import (
     bench,
     clean,
     env,
+    execute,
     explain,
     fetch,
     jobs,
@@ -47,6 +48,7 @@ for _command in (
     undo.undo,
 ):
     app.command(cls=run.LikeTorchrun if _command in (run.run, bench.bench) else None)(_command)
+app.command("exec", context_settings=execute.ONLY_OPTIONS_BEFORE_THE_COMMAND)(execute.execute)
 for _hidden in (agent.agent, part.part, part.verify_part):
     app.command(hidden=True)(_hidden)
 
@@ -83,7 +85,9 @@ def main() -> None:
         from wslddp.cli.screen import Screen
         from wslddp.findings import Problem
 
-        commands = {command.callback.__name__ for command in app.registered_commands if command.callback}
+        commands = {
+            command.name or command.callback.__name__ for command in app.registered_commands if command.callback
+        }
         command = next((word for word in arguments if word in commands), "")
         reason = getattr(error, "format_message", error.__str__)()
         reason += "" if reason.endswith((".", "?")) else "."

@@ -18,6 +18,5 @@ def agent(
     from wslddp.transport.pc import this_pc
     from wslddp.windows.awake import KeepAwake
 
-    has_saved_python = bool(python_for(saved.settings(this_pc()).python, [socket.gethostname()]))
-    server = AgentServer(has_saved_python=has_saved_python)
+    server = AgentServer(saved_python=python_for(saved.settings(this_pc()).python, [socket.gethostname()]))
     server.serve(sys.stdin.buffer, sys.stdout.buffer, lambda: None if own else KeepAwake(this_pc()), announce=announce)

@@ -31,6 +31,8 @@ def bench(
     peer: options.Peers = None,
     port: options.PortsOption = None,
     sync: options.SyncFlag = False,
+    install: options.InstallFlag = False,
+    data: options.Data = None,
     set_aside: options.SetAside = False,
     compress: options.Compress = None,
     average_every: options.AverageEvery = None,
@@ -54,6 +56,7 @@ def bench(
     from wslddp.cli import handover, saved
     from wslddp.cli.run import OUR_WORDS
     from wslddp.cli.screen import reporting, usage
+    from wslddp.files.data import paths as data_paths
     from wslddp.findings import Problem
     from wslddp.inside.traffic import TrafficOption
     from wslddp.jobs import variables
@@ -84,6 +87,8 @@ def bench(
                 variables=tuple(values),
                 sync=sync,
                 set_aside=set_aside,
+                install=install,
+                data=data_paths.parse(data or ()),
                 traffic=TrafficOption.parse(compress, average_every),
                 timed_steps=steps or 0,
                 verbose=options.are_commands_shown(),

@@ -11,7 +11,7 @@ def clean(
     json: options.Json = False,
     verbose: options.Verbose = False,
 ) -> None:
-    """Delete what wslddp has set aside or cached, on every PC.
+    """Delete what wslddp has set aside, cached or installed, on every PC.
 
     It shows all of it, and asks first. On a paired PC, that is only what this one has brought there.
     """

@@ -23,7 +23,11 @@ def _text(path: bytes) -> str:
 
 def _show(screen: Screen, found: Mapping[Member, Sequence[Leftover]], homes: Mapping[Member, str]) -> None:
     for member, leftovers in found.items():
-        total = byte_size(sum(each.size for each in leftovers)) if leftovers else "nothing is set aside or cached"
+        total = (
+            byte_size(sum(each.size for each in leftovers))
+            if leftovers
+            else "nothing is set aside, cached or installed"
+        )
         screen.say(f"{member.label}: {total}")
         home = os.path.join(homes[member], "")
         for each in leftovers:

@@ -63,7 +63,15 @@ Available = Annotated[bool, typer.Option("--available", help="Leave out the PCs 
 LocalFlag = Annotated[bool, typer.Option("--local", help="Run on this PC alone.")]
 SyncFlag = Annotated[bool, typer.Option("--sync", help="First copy this folder's changes to the remote PCs.")]
 SetAside = Annotated[
-    bool, typer.Option("--set-aside", help="With --sync, move files that were edited there out of the way.")
+    bool,
+    typer.Option("--set-aside", help="With --sync or --data, move a PC's own files in the project out of the way."),
+]
+InstallFlag = Annotated[
+    bool, typer.Option("--install", help="First give the remote PCs the Python packages that this one trains with.")
+]
+Data = Annotated[
+    list[str] | None,
+    typer.Option("--data", metavar="PATH|hf:ORG/NAME", help="First add this data, or cached model, to the remote PCs."),
 ]
 Variables = Annotated[
     list[str] | None, typer.Option("--env", metavar="NAME[=VALUE]", help="Set a variable for the job on every PC.")

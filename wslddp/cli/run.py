@@ -53,6 +53,8 @@ def run(
     peer: options.Peers = None,
     port: options.PortsOption = None,
     sync: options.SyncFlag = False,
+    install: options.InstallFlag = False,
+    data: options.Data = None,
     set_aside: options.SetAside = False,
     share: _Share = None,
     resume_with: _ResumeWith = None,
@@ -84,6 +86,7 @@ def run(
     """
     from wslddp.cli import handover, saved
     from wslddp.cli.screen import reporting, usage
+    from wslddp.files.data import paths as data_paths
     from wslddp.inside.traffic import TrafficOption
     from wslddp.jobs import variables
     from wslddp.jobs.command import Command
@@ -112,6 +115,8 @@ def run(
                 variables=tuple(values),
                 sync=sync,
                 set_aside=set_aside,
+                install=install,
+                data=data_paths.parse(data or (), parse_share(share)),
                 share=parse_share(share),
                 resume_with=parse_resume_with(resume_with),
                 retry=Retry.parse(retry, timeout),

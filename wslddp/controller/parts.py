@@ -4,7 +4,7 @@ import os
 import queue
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -13,6 +13,7 @@ from wslddp import events
 from wslddp.agent.client import AgentFailed, NoAgent
 from wslddp.agent.parts import Follow, News, Start, StartVerify
 from wslddp.controller import observations as obs
+from wslddp.controller.advice import with_advice_to_install
 from wslddp.controller.reach import ANSWERS_WITHIN, Connections
 from wslddp.files.saves.agreed import Agreed, Ranges
 from wslddp.findings import Problem
@@ -44,9 +45,14 @@ class Parts:
     """The parts of one attempt. Each is followed by a thread, and `listen` takes what they bring."""
 
     def __init__(
-        self, parts: Sequence[Part], connections: Connections, show: Callable[[Part, events.Event], None]
+        self,
+        parts: Sequence[Part],
+        connections: Connections,
+        show: Callable[[Part, events.Event], None],
+        would_gain_by_install: Collection[str] = (),
     ) -> None:
         self.all, self._connections, self._show = parts, connections, show
+        self._would_gain_by_install = would_gain_by_install
         self._arrivals: queue.Queue[tuple[Part, events.Event | obs.OfTheParts]] = queue.Queue(256)
         self._ranges, self._is_over = Ranges(), threading.Event()
 
@@ -95,7 +101,7 @@ class Parts:
                 raise Problem("job-failed", how="was lost (its wslddp has ended without a word)")
             request.position = news.position
             for event in events.from_lines(news.lines):
-                self._bring(part, event)
+                self._bring(part, with_advice_to_install(event, self._would_gain_by_install))
                 has_concluded |= isinstance(event, events.Conclusion)
 
     def _follow(self, part: Part) -> None:

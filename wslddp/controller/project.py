@@ -43,8 +43,8 @@ def _shared_folders(spec: JobSpec) -> set[str]:
 
 
 def to_sync(spec: JobSpec) -> Listing:
-    """List what --sync carries. Raises Problem."""
-    return listing.read(spec.folder, _shared_folders(spec))
+    """List what --sync carries, which is not what --share or --data does. Raises Problem."""
+    return listing.read(spec.folder, {*_shared_folders(spec), *spec.data})
 
 
 def _marks(spec: JobSpec) -> dict[bytes, str]:

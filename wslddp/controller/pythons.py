@@ -1,14 +1,21 @@
 """The Python that each PC is to train with."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from wslddp.agent.messages import Welcome
+from wslddp.environment.kept import MadeEnvironment
 from wslddp.files import location
-from wslddp.findings import Finding, finding
+from wslddp.findings import Finding, Problem, finding
 from wslddp.settings import Python, python_for
+from wslddp.survey.this_pc import ThisPc
 from wslddp.torchrun import pythons
+
+if TYPE_CHECKING:
+    from wslddp.environment.installed import Installed
 
 
 def _places(path: str, project: str) -> list[str]:
@@ -20,10 +27,10 @@ def _places(path: str, project: str) -> list[str]:
 
 
 class PythonChoice:
-    """Takes the Python that is typed, or else the one that is saved, or else the twin of the active environment."""
+    """Takes the first there is: typed for that PC, made by --install, typed, saved, a twin, made by an earlier install."""
 
-    def __init__(self, typed: Sequence[Python], saved: Sequence[Python], project: str) -> None:
-        self._typed, self._saved, self._project = typed, saved, project
+    def __init__(self, typed: Sequence[Python], host: ThisPc, project: str) -> None:
+        self._typed, self._host, self._saved, self._project = typed, host, host.state.settings.python, project
 
     @cached_property
     def _active(self) -> pythons.Environment | None:
@@ -40,22 +47,67 @@ class PythonChoice:
     def on_the_seat(self, names: Sequence[str]) -> str:
         return python_for(self._typed, names)
 
-    def on_a_remote(self, names: Sequence[str], welcome: Welcome) -> str:
-        """Give a PC's value for --python. Empty leaves the choice to that PC."""
+    @cached_property
+    def seats_python(self) -> str:
+        """Raises Problem if the one that is typed or saved is not there."""
+        return self._host.python(self._typed)
+
+    @cached_property
+    def seats_environment(self) -> "Installed":
+        """Raises Problem."""
+        from wslddp.environment import installed
+
+        return installed.read(self.seats_python, self._project)
+
+    def _made_on(self, welcome: Welcome) -> tuple[MadeEnvironment | None, bool]:
+        """Find what --install has made of the seat's environment, and say whether that has stayed the same since."""
+        with suppress(Problem):  # this PC may take no part, and have no such Python
+            if welcome.environments:
+                recipe = self.seats_environment.recipe
+                equal = [each for each in welcome.environments if each.contents == recipe.contents]
+                earlier = [each for each in welcome.environments if each.origin == recipe.origin]
+                best = self.exactly_ours(welcome) or next(iter(equal), None)
+                return best or next(iter(earlier), None), best is not None
+        return None, False
+
+    def exactly_ours(self, welcome: Welcome) -> MadeEnvironment | None:
+        """Find the environment that --install would make on a PC now. Raises Problem."""
+        key = self.seats_environment.recipe.key(welcome.folder)
+        return next((each for each in welcome.environments if each.key == key), None)
+
+    def is_typed_for(self, names: Sequence[str]) -> bool:
+        """Say whether --python names a Python for this very PC."""
+        return bool(python_for([each for each in self._typed if each.pc], names))
+
+    def uses_ours(self, names: Sequence[str], welcome: Welcome) -> bool:
+        """Say whether a PC trains with an environment from --install that equals the seat's."""
+        return not self.is_typed_for(names) and self._made_on(welcome)[1]
+
+    def _its_own(self, names: Sequence[str], welcome: Welcome) -> str:
         found = os.fsdecode(welcome.python)
         if typed := python_for(self._typed, names):
             return found if found and typed == python_for(self._typed, ()) else location.from_home(typed)
         saved_for_it = python_for([each for each in self._saved if each.pc], names)
         return saved_for_it or ("" if welcome.has_saved_python else python_for(self._saved, ()) or found)
 
-    def lacks_environment(self, names: Sequence[str], welcome: Welcome) -> bool:
-        """Say whether a PC has no twin of the active environment, and nothing else says which Python it is to use."""
-        return not (self.on_a_remote(names, welcome) or welcome.has_saved_python or self._active is None)
+    def _has_its_own(self, names: Sequence[str], welcome: Welcome) -> bool:
+        return bool(self._its_own(names, welcome) or welcome.has_saved_python)
 
-    def how_to_make_it(self, pc: str, welcome: Welcome, imports: Iterable[str]) -> Finding:
-        assert self._active
-        place = _places(self._active.prefix, self._project)[0]
-        if not place.startswith(("/", "~")):
-            place = os.path.join(os.fsdecode(welcome.folder), place)
-        commands = self._active.commands_to_make(place, imports)
-        return finding("environment-missing", pc, name=self._active.conda_name or place, command=commands)
+    def on_a_remote(self, names: Sequence[str], welcome: Welcome) -> str:
+        """Give a PC's value for --python. Empty leaves the choice to that PC."""
+        made, _ = self._made_on(welcome)
+        if made and (self.uses_ours(names, welcome) or not self._has_its_own(names, welcome)):
+            return os.fsdecode(made.python)
+        return self._its_own(names, welcome)
+
+    def about_a_missing_environment(self, pc: str, names: Sequence[str], welcome: Welcome) -> list[Finding]:
+        """Warn if a PC has nothing like the seat's environment, and nothing else says which Python it is to use."""
+        made, is_equal = self._made_on(welcome)
+        if is_equal or self._has_its_own(names, welcome):
+            return []
+        if made:
+            return [finding("environment-missing", pc, variant="outdated")]
+        if self._active:
+            name = self._active.conda_name or _places(self._active.prefix, self._project)[0]
+            return [finding("environment-missing", pc, name=name)]
+        return []

@@ -34,11 +34,15 @@ class Reached:
     agent: Agent
     welcome: Welcome
 
+    def from_home(self, path: bytes) -> str:
+        """Write a path there as its user would."""
+        full, home = os.fsdecode(path), os.fsdecode(self.welcome.home)
+        return f"~{full.removeprefix(home)}" if f"{full}/".startswith(f"{home}/") else full
+
     @property
     def folder(self) -> str:
-        """The project's place there, as its user would write it."""
-        folder, home = os.fsdecode(self.welcome.folder), os.fsdecode(self.welcome.home)
-        return f"~{folder.removeprefix(home)}" if f"{folder}/".startswith(f"{home}/") else folder
+        """The project's place there."""
+        return self.from_home(self.welcome.folder)
 
 
 def hello_for(project: str, pythons: Iterable[str] = (), conda_name: str = "") -> Hello:

@@ -8,7 +8,6 @@ from wslddp import pairs
 from wslddp.controller import reach
 from wslddp.controller.pythons import PythonChoice
 from wslddp.controller.reach import Connections, Reached
-from wslddp.files.project import sources
 from wslddp.findings import Finding, Problem, finding
 from wslddp.group.members import Group, Member
 from wslddp.jobs.command import Command
@@ -46,7 +45,7 @@ class Roster:
     def __init__(self, group: Group, host: ThisPc, invited: Invited) -> None:
         self.group, self.host, self._invited = group, host, invited
         self._project = os.getcwd()
-        self._pythons = PythonChoice(invited.pythons, host.state.settings.python, self._project)
+        self.pythons = PythonChoice(invited.pythons, host, self._project)
         self.reached: dict[Member, Reached] = {}
         self.members: list[Member] = []  # that take part
         self.further: list[Peer] = []  # that take part too, where someone else types the command
@@ -94,7 +93,7 @@ class Roster:
 
     def reach(self, connections: Connections, *, job_goes_on: bool = False) -> None:
         """Greet the remotes, and leave out the PCs that the options do. Raises Problem if one names no PC."""
-        group, hello = self.group, reach.hello_for(self._project, *self._pythons.to_look_for())
+        group, hello = self.group, reach.hello_for(self._project, *self.pythons.to_look_for())
         hello.job_goes_on = job_goes_on
         self.reached = connections.reach(group, hello)
         lan = self.host.lan([member.reached_at for member in group.members if member.reached_at])
@@ -149,13 +148,30 @@ class Roster:
             if not self.reached[member].welcome.has_folder
         ]
 
-    def lacking_environments(self, job: Command | None = None) -> list[Finding]:
-        found = []
-        for member, reached in self.remotes.items():
-            if self._pythons.lacks_environment(self._names(member), reached.welcome):
-                imports = sources.read(self._project, job.script, job.arguments).imports if job else set()
-                found.append(self._pythons.how_to_make_it(member.label, reached.welcome, imports))
-        return found
+    def lacking_environments(self) -> list[Finding]:
+        return [
+            item
+            for member in self.members
+            if member in self.reached
+            for item in self.pythons.about_a_missing_environment(
+                member.label, self._names(member), self.reached[member].welcome
+            )
+        ]
+
+    def has_its_own_python(self, member: Member) -> bool:
+        return self.pythons.is_typed_for(self._names(member))
+
+    def would_gain_by_install(self) -> set[str]:
+        """Name the remotes that do not train with what --install makes."""
+        return {
+            each.label for each, it in self.remotes.items() if not self.pythons.uses_ours(self._names(each), it.welcome)
+        }
+
+    def python_of(self, member: Member) -> str:
+        """Give a PC's value for --python. Empty leaves the choice to that PC."""
+        if member.remote:
+            return self.pythons.on_a_remote(self._names(member), self.reached[member].welcome)
+        return self.pythons.on_the_seat(self._names(member))
 
     def folder_of(self, member: Member, *, is_synced: bool = False) -> str:
         """Give the folder that a PC runs the command in."""
@@ -166,10 +182,7 @@ class Roster:
 
     def plan_for(self, member: Member, timeout: float, *, is_synced: bool = False) -> AttemptPlan:
         """Tell a PC whom it meets, and with which Python."""
-        if member.remote:
-            python = self._pythons.on_a_remote(self._names(member), self.reached[member].welcome)
-        else:
-            python = self._pythons.on_the_seat(self._names(member))
+        python = self.python_of(member)
         others = [Peer(each.label, each.reached_at) for each in self.members if each is not member]
         return AttemptPlan(
             folder=self.folder_of(member, is_synced=is_synced),

@@ -29,10 +29,12 @@ def _checked(spec: JobSpec) -> JobSpec:
         project.require_syncable(spec)
     elif spec.sync and not spec.choice.local:
         raise Problem("sync-needs-remotes")
+    elif (spec.install or spec.data) and not spec.choice.local:
+        raise Problem("sync-needs-remotes", variant="other-option", option="--install" if spec.install else "--data")
     elif spec.share:
         raise Problem("share-needs-remotes", reason="there is none")
     else:
-        spec = replace(spec, sync=False, set_aside=False)
+        spec = replace(spec, sync=False, set_aside=False, install=False, data=())
     if spec.queue:
         queue.require_room()
     return spec

@@ -2,48 +2,38 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager
 
-from wslddp.agent.client import AgentFailed, NoAgent
+from wslddp.controller.asking import bar, failing_as
 from wslddp.controller.reach import Reached
 from wslddp.files import room
 from wslddp.files.carry import Shortfall, carry
 from wslddp.files.project.listing import Listing
 from wslddp.files.project.messages import Applied, Claim, Compare, Differences
 from wslddp.files.project.sender import Delivery, Sender
-from wslddp.files.root import LeadsOut
 from wslddp.files.store import sizes_of
 from wslddp.findings import Finding, Problem, finding
 from wslddp.group.members import Group, Member
 from wslddp.jobs.reporter import Reporter
-from wslddp.text import byte_size, first_few
+from wslddp.text import byte_size, files_in_words, first_paths
 
 _VERY_LARGE = 10**9  # bytes
-_BAR = 24  # characters
-
-
-def _names(paths: Sequence[bytes]) -> str:
-    return first_few([os.fsdecode(path) for path in paths])
-
-
-def _files(count: int) -> str:
-    return f"{count:,} file{'s' if count != 1 else ''}"
 
 
 def _in_words(delivery: Delivery, size: int) -> str:
     """Say what a PC gets. `size` is what has to travel for that."""
     files = [path for path, info in delivery.put.items() if info.kind != "folder"]
-    parts = [f"sending {_files(len(files))}, {byte_size(size)}: {_names(files)}"] if files else []
-    parts += [f"removing {_names(delivery.remove)}"] if delivery.remove else []
+    parts = [f"sending {files_in_words(len(files))}, {byte_size(size)}: {first_paths(files)}"] if files else []
+    parts += [f"removing {first_paths(delivery.remove)}"] if delivery.remove else []
     return "; ".join(parts) or "up to date"
 
 
 def _left_out(listing: Listing, pc: str) -> Iterator[Finding]:
     if listing.secrets:
-        yield finding("not-synced", pc, files=_names(listing.secrets))
+        yield finding("not-synced", pc, files=first_paths(listing.secrets))
     if listing.outward_links:
-        yield finding("not-synced", pc, variant="link", files=_names(listing.outward_links))
+        yield finding("not-synced", pc, variant="link", files=first_paths(listing.outward_links))
 
 
 def _largest(delivery: Delivery) -> str:
@@ -54,14 +44,8 @@ def _largest(delivery: Delivery) -> str:
     return os.fsdecode(max(sizes, key=sizes.__getitem__))
 
 
-@contextmanager
-def _connected(member: Member) -> Iterator[None]:
-    try:
-        yield
-    except NoAgent:
-        raise Problem("sync-failed", reason=f"the connection to {member.label} ended") from None
-    except (AgentFailed, LeadsOut) as error:
-        raise Problem("sync-failed", reason=error) from None
+def _connected(member: Member) -> AbstractContextManager[None]:
+    return failing_as(member, lambda reason: Problem("sync-failed", reason=reason))
 
 
 def claim(member: Member, reached: Reached) -> None:
@@ -90,7 +74,7 @@ class Sync:
         if differences.is_in_use and (delivery.put or delivery.remove):
             raise Problem("project-in-use", folder=reached.folder)
         if delivery.in_the_way and not self._set_aside:
-            raise Problem("sync-conflict", files=_names(delivery.in_the_way), folder=reached.folder)
+            raise Problem("sync-conflict", files=first_paths(delivery.in_the_way), folder=reached.folder)
         if not room.fits(delivery.size, differences.free_bytes):
             sizes = {"needed": byte_size(delivery.size), "free": byte_size(differences.free_bytes)}
             raise Problem("sync-no-space", variant="", largest=_largest(delivery), **sizes)
@@ -105,8 +89,7 @@ class Sync:
 
     def _send(self, member: Member) -> None:
         def show_progress(sent: int, size: int) -> None:
-            bar = "#" * (_BAR * sent // size)
-            member.doing = f"[{bar:<{_BAR}}] {byte_size(sent)} of {byte_size(size)}"
+            member.doing = bar(sent, size)
 
         request = self._deliveries[member].request(set_aside=self._set_aside)
         with _connected(member):
@@ -114,14 +97,14 @@ class Sync:
                 carry([need], lambda _: self._sender.give, show_progress)
             applied = self._remotes[member].agent.ask(request, Applied)
         if applied.set_aside:
-            files = _names(applied.set_aside)
+            files = first_paths(applied.set_aside)
             member.findings.append(finding("set-aside", member.label, files=files, folder=applied.set_aside_in))
 
     def _announce(self, display: Reporter) -> None:
         notes = list(_left_out(self._listing, self._group.seat.label))
         if self._newcomers and (ignored := self._listing.ignored_folders):
-            folders = _names([path + b"/" for path in ignored])
-            display.say(f"--sync leaves out what git ignores: {folders}. To send one, put `!NAME/` in .wslddpignore.")
+            folders = first_paths([path + b"/" for path in ignored])
+            display.say(f"--sync leaves out what git ignores: {folders}. `--data NAME` sends one.")
         for member, reached in self._remotes.items():
             delivery, size = self._deliveries[member], self._needs[member].size if member in self._needs else 0
             if member in self._newcomers and reached.welcome.has_folder and not reached.welcome.is_claimed:

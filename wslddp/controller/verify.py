@@ -50,7 +50,7 @@ class _Verifying(Pcs):
         plans = {member: self._roster.plan_for(member, self._timeout) for member in self._roster.members}
         parts = [Part(member, StartVerify(self._spec, AnyTextJson.encode(plan))) for member, plan in plans.items()]
         self._reports = Reports(parts, self._reporter.tell, speaker=parts[0])
-        self._parts = Parts(parts, self._connections, self._reports.on_event)
+        self._parts = Parts(parts, self._connections, self._reports.on_event, self._roster.would_gain_by_install())
         self._parts.start()
 
     def listen(self, meanwhile: Observe) -> obs.OfTheParts:

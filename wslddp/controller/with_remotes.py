@@ -17,6 +17,7 @@ from wslddp.controller.reach import Connections
 from wslddp.controller.reports import Reports
 from wslddp.controller.share import Sharing
 from wslddp.controller.sync import Sync, claim
+from wslddp.files.data.paths import HUB
 from wslddp.files.project.listing import Listing
 from wslddp.findings import Finding, Problem, has_error
 from wslddp.group.members import Member
@@ -27,6 +28,7 @@ from wslddp.jobs.reporter import Reporter
 from wslddp.jobs.reservation import Occupant
 from wslddp.jobs.result import AttemptResult
 from wslddp.jobs.spec import Choice, JobSpec
+from wslddp.node.inputs import PLACE_VARIABLES
 from wslddp.settings import Peer, Remote
 from wslddp.stored import AnyTextJson
 from wslddp.tasks import in_background
@@ -61,6 +63,8 @@ class WithRemotes(Pcs):
         if spec.sync and spec.remotes and not spec.queue:
             self._listing = in_background(lambda: project.to_sync(spec))
         self._served: set[Remote | None] = set()  # the PCs that an attempt has been prepared on
+        here = {os.path.abspath(each): os.path.abspath(each) for each in spec.data if not each.startswith(HUB)}
+        self._data_places: dict[Remote | None, dict[str, str]] = {None: here}
         self._ranked: tuple[Peer, ...] = ()
         self._attempt = 0
         self._started_parts: Sequence[Part] = ()  # of the last attempt in which a torchrun has started
@@ -90,6 +94,21 @@ class WithRemotes(Pcs):
         elif spec.share:
             unclaimed = [pc for pc, each in remotes.items() if each.welcome.has_folder and not each.welcome.is_claimed]
             roster.group.each("connecting", lambda member: claim(member, remotes[member]), unclaimed, quietly=True)
+
+    def _bring_what_it_needs(self, newcomers: Sequence[Member]) -> None:
+        """Bring the environment, which may have changed since the last attempt, and the newcomers' data."""
+        roster, spec = self._gathering.roster, self._spec
+        if spec.install and not roster.errors:
+            from wslddp.controller import install
+
+            install.everywhere(roster, self._values, self._reporter)
+        if not roster.errors:
+            self._reporter.warn(roster.lacking_environments())
+        if spec.data and not roster.errors and (remotes := [member for member in newcomers if member.remote]):
+            from wslddp.controller import data
+
+            places = data.bring(spec, roster, remotes, self._values, self._reporter)
+            self._data_places |= {member.remote: places[member] for member in remotes}
 
     def _share_among_the_members(self, sharing: Sharing, bystanders: Sequence[Member] = ()) -> None:
         roster, ranks = self._gathering.roster, [pc.label for pc in self._ranked]
@@ -122,9 +141,10 @@ class WithRemotes(Pcs):
         ranked = roster.ranked(earlier=[Peer(pc.name) if pc.name else pc for pc in self._ranked])
         if newcomers:
             warn(roster.moving_rank_0(ranked[0]))
-            warn([*missing, *roster.lacking_environments(self._command), *reach.outdated_serves(roster.members)])
+            warn([*missing, *reach.outdated_serves(roster.members)])
             warn(project.changes(self._job, spec, roster.host.name))
             self._bring_the_project(newcomers)
+        self._bring_what_it_needs(newcomers)
         if roster.errors:
             return obs.Obstructed(roster.errors)
         self._ranked = ranked
@@ -154,6 +174,8 @@ class WithRemotes(Pcs):
             choice=with_peers if plan.peers else Choice(local=True),
             streams=self._streams(),
             resume_words=self._resume_words if self._has_a_save else (),
+            data=self._data_places.get(member.remote, {}),
+            seats_variables=tuple(name for name in PLACE_VARIABLES if os.environ.get(name)),
         )
 
     def start_parts(self, attempt: int) -> None:
@@ -177,7 +199,9 @@ class WithRemotes(Pcs):
 
         parts = list(map(part_on, self._gathering.roster.members))
         self._reports = Reports(parts, self._reporter.tell)
-        self._parts = Parts(parts, self._connections, self._reports.on_event)
+        self._parts = Parts(
+            parts, self._connections, self._reports.on_event, self._gathering.roster.would_gain_by_install()
+        )
         self._parts.start()
 
     def listen(self, meanwhile: Observe) -> obs.OfTheParts:

@@ -20,7 +20,7 @@ class Leftover(msgspec.Struct, frozen=True):
     """One folder of ours."""
 
     path: bytes
-    kind: Literal["set aside", "cached"]
+    kind: Literal["set aside", "cached", "installed"]
     size: Size
 
 

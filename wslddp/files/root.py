@@ -31,7 +31,8 @@ def is_plain(path: bytes) -> bool:
     return len(path) <= _LONGEST_PATH and b"\0" not in path and _NO_NAMES.isdisjoint(path.lower().split(b"/"))
 
 
-def _is_plain_link(path: bytes, target: bytes) -> bool:
+def is_plain_link(path: bytes, target: bytes) -> bool:
+    """Say whether a link, by its words alone, stays below the root that its path counts from."""
     reached = os.path.normpath(os.path.join(os.path.dirname(path), target))
     return target == os.path.normpath(target) and b"\0" not in target and (reached == b"." or is_plain(reached))
 
@@ -47,7 +48,7 @@ def require_plain_files(files: Mapping[bytes, FileInfo]) -> None:
     """Check the paths and the links' targets that another PC has sent. Raises LeadsOut."""
     require_plain(files)
     for path, info in files.items():
-        if info.kind == "special" or (info.kind == "link" and not _is_plain_link(path, info.target)):
+        if info.kind == "special" or (info.kind == "link" and not is_plain_link(path, info.target)):
             raise LeadsOut(path)
 
 
@@ -89,5 +90,5 @@ class Root:
         if not self.holds(full):
             return None
         relative = os.path.relpath(os.path.realpath(full), os.path.dirname(full))
-        target = next((each for each in (info.target, relative) if _is_plain_link(path, each)), None)
+        target = next((each for each in (info.target, relative) if is_plain_link(path, each)), None)
         return replace(info, digest=LINK_DIGEST + target) if target else None

@@ -12,7 +12,7 @@ from wslddp.files import disk, frames
 from wslddp.files.info import FileInfo, blocks, open_to_read, sha256_of
 from wslddp.files.messages import Expect, Give, Given, Lacking, Take, Taken
 from wslddp.files.own_folder import INCOMING, OwnFolder
-from wslddp.files.root import LeadsOut, Root
+from wslddp.files.root import ARRIVING, LeadsOut, Root
 
 _ALLOWED_MODE = 0o755  # another PC cannot make a file writable by everyone here
 
@@ -25,6 +25,22 @@ def sizes_of(files: Iterable[FileInfo]) -> dict[bytes, int]:
 def set_mode(full: bytes, info: FileInfo) -> None:
     with suppress(PermissionError):  # some Windows drives have no modes
         os.chmod(full, info.mode & _ALLOWED_MODE | (stat.S_IRWXU if info.kind == "folder" else stat.S_IRUSR))
+
+
+def write_small_file(full: bytes, info: FileInfo, content: bytes) -> None:
+    """Make a file from content that has come whole, with no need to stage it. It is never half there."""
+    beside, mode = full[: full.rindex(b"/") + 1] + ARRIVING, info.mode & _ALLOWED_MODE | stat.S_IRUSR
+    try:
+        descriptor = os.open(beside, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+    except FileExistsError:  # a transfer that was cut has left it
+        disk.remove(beside)
+        descriptor = os.open(beside, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+    try:
+        while content:
+            content = content[os.write(descriptor, content) :]
+    finally:
+        os.close(descriptor)
+    os.replace(beside, full)
 
 
 class Source:
@@ -161,6 +177,10 @@ class ContentStore(Source):
         if info.kind == "file":
             set_mode(ready, info)
         disk.move(ready, full)
+
+    def forget(self) -> None:
+        """Note that the content so far has been put into place, so that it has to come again if it is needed again."""
+        self._whole.clear()
 
     def clear(self) -> None:
         """Throw away what has come and is not needed."""

@@ -212,7 +212,26 @@ KINDS = {
     "environment-missing": Kind(
         "warning",
         "{pc} does not have the environment {name}, which is active here, so it uses its default Python.",
-        "On {pc}, run `{command}`. Or name its Python with `wslddp setup --python {pc}=PATH`.",
+        "Add `--install` to `wslddp run`, which makes it there. Or name its Python with `wslddp setup --python {pc}=PATH`.",
+        variants={
+            "outdated": Variant(
+                "--install has made it, and yours has changed since",
+                summary="The packages here have changed since --install, so {pc} has the earlier ones.",
+                remedy="Add `--install` to `wslddp run` again. It downloads only what is new.",
+            )
+        },
+    ),
+    "import-missing": Kind(
+        "error",
+        "The script imports {names}, which {python} cannot find.",
+        "Install that on {pc}, or name another Python with `--python PATH`. A file of the project's comes with `--sync`.",
+        variants={
+            "everywhere": Variant(
+                "no PC has it",
+                remedy="Activate the environment that has it, or install it there. `--install` then brings it to the "
+                "remote PCs.",
+            )
+        },
     ),
     "job-failed": Kind(
         "error",

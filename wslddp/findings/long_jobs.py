@@ -45,7 +45,19 @@ KINDS = {
         "error",
         "The script needs {path}, which {others} has and {pc} does not. The PCs have no disk in common.",
         "If the job has saved it, add `--share {folder}`, which brings checkpoints to every PC. If it is part of "
-        "the project, add `--sync`. Both need remotes; without, copy it to {pc} yourself.",
+        "the project, add `--sync`, and for data `--data {data}`. All need remotes; without, copy it to {pc} yourself.",
+        variants={
+            "input": Variant(
+                "it is not named like a checkpoint",
+                remedy="Add `--data {data}`, which carries it from the PC where you type. If the job has saved it, add "
+                "`--share {folder}` instead. Both need remotes; without, copy it to {pc} yourself.",
+            ),
+            "hub": Variant(
+                "it is a model or a data set from Hugging Face",
+                summary="The script cannot get {path} on {pc}, while {others} has it in its Hugging Face cache.",
+                remedy="Add `--data hf:{path}`, which carries it from the PC where you type, without your token.",
+            ),
+        },
     ),
     "share-needs-remotes": Kind(
         "error",

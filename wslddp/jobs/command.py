@@ -99,6 +99,11 @@ class Command:
         return self.option("-m") is not None or self.option("--module") is not None
 
     @property
+    def is_a_file(self) -> bool:
+        """Whether the script is a file that torchrun gives to Python, which then looks for modules beside it."""
+        return not self._is_module and self.option("--no-python") is None and self.option("--run-path") is None
+
+    @property
     def needs_folder(self) -> bool:
         """Whether the script can only be found from the folder that the command is typed in."""
         is_on_path = self.option("--no-python") is not None and "/" not in self.script

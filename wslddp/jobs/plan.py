@@ -25,6 +25,8 @@ class AttemptPlan:
     streams: Streams = field(default_factory=Streams)
     started_for_us: tuple[str, ...] = ()  # the PCs where a seat starts the attempt
     resume_words: tuple[str, ...] = ()  # to add to the script's arguments
+    data: dict[str, str] = field(default_factory=dict)  # this PC's place for each path that --data names at the seat
+    seats_variables: tuple[str, ...] = ()  # the names of those that are set there, and that change where things are
 
 
 def checked(plan: AttemptPlan) -> AttemptPlan:

@@ -107,6 +107,8 @@ class JobSpec:
     variables: tuple[str, ...] = ()  # their names
     sync: bool = False
     set_aside: bool = False
+    install: bool = False
+    data: tuple[str, ...] = ()  # paths from the project or in full, and hf:ORG/NAME
     share: str = ""  # the folder of checkpoints, as every PC is to find it
     resume_with: tuple[str, ...] = ()
     retry: Retry = field(default_factory=Retry)
@@ -119,8 +121,8 @@ class JobSpec:
     columns: int = 0  # of a terminal that shows several PCs' output and can redraw it
 
     def __post_init__(self) -> None:
-        if self.set_aside and not self.sync:
-            raise ValueError("--set-aside goes with --sync.")
+        if self.set_aside and not (self.sync or self.data):
+            raise ValueError("--set-aside goes with --sync or --data.")
         if self.resume_with and not self.share:
             raise ValueError("--resume-with goes with --share, which tells when there is a save to go on from.")
         if self.choice.count and self.peers:

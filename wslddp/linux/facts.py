@@ -66,6 +66,7 @@ class LinuxFacts:
     folders: frozenset[str] = frozenset()
     keys: str = ""  # their folder, if this PC has any
     folder_list: str = ""  # where --sync and --share have noted their folders, if they have
+    brought: tuple[str, ...] = ()  # the folders of --install, and of the records of --data, if it has any
     lenders: tuple[str, ...] = ()  # the names of the paired PCs that it may use
     running_jobs: tuple[str, ...] = ()  # their folders
     ended_jobs: tuple[str, ...] = ()
@@ -161,6 +162,7 @@ def parse(output: bytes) -> LinuxFacts:
         folders=frozenset(text.get("folders", "").splitlines()),
         keys=text.get("keys", ""),
         folder_list=text.get("folder_list", ""),
+        brought=tuple(text.get("brought", "").splitlines()),
         lenders=tuple(text.get("lenders", "").split()),
         running_jobs=tuple(text.get("running_jobs", "").splitlines()),
         ended_jobs=tuple(text.get("ended_jobs", "").splitlines()),

@@ -78,6 +78,7 @@ fact config_home echo "$config"
 fact folders present "$config" "$config/systemd" "$units" "$units/default.target.d" /etc/wslddp /var/lib/wslddp
 fact keys present "$state/keys"
 fact folder_list present "$state/folders"
+fact brought present "$state/environments" "$state/data"
 fact lenders cut -d ' ' -f 1 "$state/keys/known_hosts"
 fact running_jobs job_folders is_locked
 fact ended_jobs left_by_jobs

@@ -32,7 +32,7 @@ class Ready(Surroundings):
 
     spec: JobSpec
     plan: AttemptPlan
-    command: Command  # with the words that make it resume
+    command: Command  # with the words that make it resume, and with this PC's places for the data
     host: ThisPc
     place: JobNetwork
     fingerprint: JobFingerprint

@@ -12,12 +12,14 @@ from msgspec import Meta
 
 from wslddp.checks import for_run
 from wslddp.checks import software as software_checks
-from wslddp.files.project import sources
+from wslddp.files.data import glance
+from wslddp.files.data.glance import Glance
+from wslddp.files.project import imports, sources
 from wslddp.files.project.sources import Sources
 from wslddp.findings import Finding, finding
 from wslddp.inside.traffic import REVISION
 from wslddp.jobs.command import Command
-from wslddp.node import project_check
+from wslddp.node import inputs, project_check
 from wslddp.node.job_network import JobNetwork
 from wslddp.node.project_check import FileDigests, Outline
 from wslddp.peers.messages import Id, Message, Text
@@ -32,19 +34,27 @@ _Word = Annotated[str, Meta(pattern=_WORD)]
 
 @dataclass(frozen=True)
 class Project:
-    """This PC's files, and the versions of the packages that they import."""
+    """This PC's files, the versions of the packages that they import, and its data."""
 
     sources: Sources = field(default_factory=Sources)
     packages: dict[str, str] = field(default_factory=dict)
+    lacks: tuple[str, ...] = ()  # modules without which the script cannot begin
+    data: dict[str, Glance] = field(default_factory=dict)
 
 
-def read_project(command: Command, python: str, env: Mapping[str, str], shared_folder: str) -> Project:
-    found = sources.read(os.getcwd(), command.script, command.arguments, shared_folder)
+def read_project(command: Command, python: str, env: Mapping[str, str], carried: Sequence[str]) -> Project:
+    """Read the present folder, without the paths that --share and --data have `carried`."""
+    found = sources.read(os.getcwd(), command.script, command.arguments, *carried)
     others = found.imports - {"torch"}  # which has a check of its own
-    versions = pythons.package_versions(python, others, env) if others else {}
-    public = sorted((name, version.partition("+")[0]) for name, version in versions.items())
+    beside = os.path.dirname(os.path.realpath(command.script))
+    importable = pythons.look_for(python, others, env, beside) if others else pythons.Importable()
+    required = imports.required_by(command.script, project_changes_the_path=found.changes_the_path)
+    lacks = [name for name in required if name in importable.absent] if command.is_a_file else []
+    data = glance.glance_at(glance.paths_to_compare(command.arguments, found.unsynced, carried))
+    public = sorted((name, version.partition("+")[0]) for name, version in importable.versions.items())
     plain = [pair for pair in public if all(re.match(_WORD, word) for word in pair)]
-    return Project(found, dict(plain[:_MOST_PACKAGES]))
+    lacking = tuple(name for name in dict.fromkeys(lacks) if re.match(_WORD, name))
+    return Project(found, dict(plain[:_MOST_PACKAGES]), lacking[:_MOST_PACKAGES], data)
 
 
 class JobFingerprint(Message, frozen=True):
@@ -61,6 +71,9 @@ class JobFingerprint(Message, frozen=True):
     how: Text = "run"  # our command, with the options that must be alike
     traffic_revision: Annotated[int, Meta(ge=1, le=1000)] = 1
     loads_traffic: bool = True  # its Python can load the code for the traffic options, if the job needs that
+    lacks: Annotated[tuple[_Word, ...], Meta(max_length=_MOST_PACKAGES)] = ()
+    data: inputs.Glances | None = None  # None from a release that does not compare data
+    is_the_seat: bool = False
 
     @classmethod
     def of(
@@ -72,6 +85,7 @@ class JobFingerprint(Message, frozen=True):
         how: str = "run",
         *,
         loads_traffic: bool = True,
+        is_the_seat: bool = False,
     ) -> "JobFingerprint":
         words = shlex.join(command.arguments)
         return cls(
@@ -86,6 +100,9 @@ class JobFingerprint(Message, frozen=True):
             how=how,
             traffic_revision=REVISION,
             loads_traffic=loads_traffic,
+            lacks=project.lacks,
+            data=project.data,
+            is_the_seat=is_the_seat,
         )
 
 
@@ -98,9 +115,18 @@ def _other_packages(pc: str, ours: Mapping[str, str], first: str, theirs: Mappin
         yield finding("job-differs", pc, variant="packages", evidence=seen, packages=which, other=first, pins=pins)
 
 
+def _lacking_modules(jobs: Sequence[tuple[str, JobFingerprint]]) -> Iterator[Finding]:
+    """Name each PC on which the script would fail at once. A missing torch has its own finding."""
+    for pc, job in jobs:
+        if job.lacks and job.software.torch:
+            variant = "everywhere" if all(set(job.lacks) & set(each.lacks) for _, each in jobs) else ""
+            yield finding("import-missing", pc, variant=variant, python=job.software.python, names=first_few(job.lacks))
+
+
 def judge(jobs: Sequence[tuple[str, JobFingerprint]]) -> Iterator[Finding]:
     """Compare each PC's job with the first one's. A difference that may still work is only a warning."""
     yield from for_run.softened(software_checks.judge([(pc, job.software) for pc, job in jobs]))
+    yield from _lacking_modules(jobs)
     first, model = jobs[0]
     for pc, job in jobs[1:]:
         ours, theirs = job.software, model.software
@@ -124,7 +150,7 @@ def judge(jobs: Sequence[tuple[str, JobFingerprint]]) -> Iterator[Finding]:
         if job.how != model.how:
             what, seen = "another command", f"`wslddp {job.how}` and `wslddp {model.how}`"
             yield finding("job-differs", pc, severity="error", what=what, other=first, evidence=seen)
-        if ours.torch and theirs.torch:
+        if ours.torch and theirs.torch and not job.lacks:
             yield from _other_packages(pc, job.packages, first, model.packages)
 
 
@@ -139,7 +165,7 @@ def judge_traffic(jobs: Sequence[tuple[str, JobFingerprint]], option: str) -> It
 
 
 async def compare(place: JobNetwork, job: JobFingerprint, project: Project, option: str) -> list[Finding]:
-    """Exchange jobs with the other PCs, and then the digests of the files that may differ.
+    """Exchange jobs with the other PCs, and then the digests of the files and the data that may differ.
 
     `option` names what needs wslddp's code in the workers; it is empty if nothing does.
     """
@@ -153,4 +179,8 @@ async def compare(place: JobNetwork, job: JobFingerprint, project: Project, opti
         files = await posts.gather("files", FileDigests, members)
         scripts = {os.path.normpath(each.script) for each in jobs.values()}
         findings += project_check.judge([(place.label(member), each) for member, each in files.items()], scripts)
+    glances = {member: each.data for member, each in jobs.items() if each.data is not None}
+    if len(glances) == len(jobs) > 1:
+        model = next((member for member, each in jobs.items() if each.is_the_seat), members[0])
+        findings += await inputs.compare(place, model, glances)
     return findings

@@ -5,11 +5,13 @@ import logging
 import os
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 
 from wslddp import shell, tasks
 from wslddp.checks import for_run, network
 from wslddp.checks.speedup import what_it_changes
 from wslddp.files import leftovers
+from wslddp.files.data import paths as data_paths
 from wslddp.findings import Finding, finding, has_error, ordered
 from wslddp.inside.traffic import VARIABLE as TRAFFIC_VARIABLE
 from wslddp.jobs.plan import AttemptPlan
@@ -17,7 +19,7 @@ from wslddp.jobs.reporter import Reporter
 from wslddp.jobs.result import AttemptResult
 from wslddp.jobs.spec import JobSpec
 from wslddp.linux import keepalive
-from wslddp.node import agreement, environment, job_network
+from wslddp.node import agreement, environment, inputs, job_network
 from wslddp.node import choice as choices
 from wslddp.node.activity import Activity, Ready, Surroundings
 from wslddp.node.agreement import JobFingerprint
@@ -62,9 +64,14 @@ class _Attempt:
     def __init__(
         self, spec: JobSpec, plan: AttemptPlan, activity: Activity, around: Surroundings, left_out: list[Peer]
     ) -> None:
-        self._spec, self._plan, self._activity, self._around = spec, plan, activity, around
+        self._spec, self._plan, self._activity = spec, plan, activity
         self._display, self._left_out = around.display, left_out
         command = self._command = replace(spec.command, arguments=(*spec.command.arguments, *plan.resume_words))
+        moved = partial(data_paths.moved, places=plan.data)
+        self._command_here = replace(command, arguments=tuple(map(moved, command.arguments)))
+        around = self._around = replace(
+            around, variables={name: moved(each) for name, each in around.variables.items()}
+        )
         self._host = ThisPc.read(plan.peers, allow_none=True)
         self._host.is_unattended = True
         choices.narrow(self._host, plan.choice, plan.pythons)
@@ -72,7 +79,8 @@ class _Attempt:
         self._env = environment.for_python(python, os.environ) | dict(around.variables)
         self._env.pop(TRAFFIC_VARIABLE, None)  # from `wslddp env`. The PCs agree only on what run is given.
         self._launcher = Launcher(python, self._env)
-        self._project = in_thread(lambda: agreement.read_project(command, python, self._env, spec.share))
+        carried = [spec.share, *plan.data.values()]
+        self._project = in_thread(lambda: agreement.read_project(self._command_here, python, self._env, carried))
         self._leftovers = in_thread(lambda: sum(each.size for each in leftovers.find(os.getcwd())))
 
     @property
@@ -89,7 +97,11 @@ class _Attempt:
         software = await launcher.software(wsl=host.in_wsl)
         loads_traffic = not option or await in_thread(lambda: can_be_loaded(self._python, self._env))
         how = " ".join([self._activity.name, *self._shared_words])
-        job = JobFingerprint.of(command, command.digest(), software, project, how, loads_traffic=loads_traffic)
+        is_the_seat = self._around.job.whole is not None
+        job = JobFingerprint.of(
+            command, command.digest(), software, project, how, loads_traffic=loads_traffic, is_the_seat=is_the_seat
+        )
+        remarks += inputs.variables_left_behind(host.name, self._plan.seats_variables, self._env)
         if traffic and not self._activity.is_trial:
             remarks.append(what_it_changes(traffic))
         if (size := await self._leftovers) > _WORTH_CLEANING:
@@ -101,7 +113,7 @@ class _Attempt:
         ready = Ready(
             host=host,
             place=place,
-            command=command,
+            command=self._command_here,
             spec=self._spec,
             plan=self._plan,
             fingerprint=job,

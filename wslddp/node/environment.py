@@ -1,8 +1,8 @@
 """The variables that a job needs on one PC."""
 
-import os
 from collections.abc import Mapping
 
+from wslddp.environment.activation import activated
 from wslddp.host.interfaces import GLOO, NCCL
 
 ATTEMPT = "WSLDDP_ATTEMPT"  # its number, from 1
@@ -16,10 +16,8 @@ _OVERRULED = ("PET_NNODES", "PET_NODE_RANK", "PET_MASTER_", "PET_RDZV_", "PET_ST
 
 
 def for_python(python: str, present: Mapping[str, str]) -> dict[str, str]:
-    """Give the environment for a job's Python, with the programs beside it on PATH as if it were activated."""
-    env = {name: value for name, value in present.items() if not name.startswith(_OVERRULED)}
-    folder, path = os.path.dirname(python), env.get("PATH", os.defpath)
-    return env if folder in path.split(":") else env | {"PATH": f"{folder}:{path}"}
+    """Give the environment for a job's Python, as if that were activated. Raises Problem."""
+    return activated(python, {name: value for name, value in present.items() if not name.startswith(_OVERRULED)})
 
 
 def for_backends(interface: str, wsl: bool, present: Mapping[str, str]) -> dict[str, str]:

@@ -2,15 +2,19 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated
 
 from msgspec import Meta
 
 from wslddp import interrupts
 from wslddp.explain.missing_file import LONGEST_PATH
-from wslddp.findings import Finding, finding
+from wslddp.files.data.glance import is_for_results
+from wslddp.files.data.paths import HUB
+from wslddp.files.saves.formats import has_checkpoint_name
+from wslddp.findings import Finding, filled, finding
 from wslddp.jobs.result import AttemptResult
+from wslddp.node.missing import LONGEST_SUSPECT, MOST_SUSPECTS
 from wslddp.peers.messages import Message
 from wslddp.text import listed, printable, shell_path
 
@@ -26,6 +30,13 @@ class TorchrunExit(Message, frozen=True):
     seconds: int = 0  # that it has run
     output: Annotated[str, Meta(max_length=12000)] = ""
     missing_file: Annotated[str, Meta(max_length=LONGEST_PATH)] = ""  # that the script has not found
+    suspects: Annotated[  # other files, and models, that it may have failed for
+        tuple[Annotated[str, Meta(max_length=LONGEST_SUSPECT)], ...], Meta(max_length=MOST_SUSPECTS)
+    ] = ()
+
+    @property
+    def missed(self) -> list[str]:
+        return list(filter(None, (self.missing_file, *self.suspects)))
 
 
 def last_output(output: str) -> str:
@@ -51,6 +62,20 @@ def _folder_to_share(path: str) -> str:
     return shell_path(os.path.dirname(path))
 
 
+def _on_other_pcs(pc: str, ends: Mapping[str, TorchrunExit], holders: Mapping[str, Sequence[str]]) -> Iterator[Finding]:
+    """Report what a PC's script has missed, if PCs that have not failed for it have it."""
+    for name in ends[pc].missed:
+        others = [each for each in holders.get(name, ()) if each not in ends or name not in ends[each].missed]
+        folder = _folder_to_share(name)
+        if others and name.startswith(HUB):
+            yield finding("file-on-some-pcs", pc, variant="hub", path=name.removeprefix(HUB), others=listed(others))
+        elif others:
+            is_saved = is_for_results(name) or has_checkpoint_name(os.fsencode(name))
+            data = shell_path(name) if folder == "FOLDER" or name.startswith(("/", "..")) else folder
+            values = {"path": name, "others": listed(others), "folder": folder, "data": data}
+            yield filled("file-on-some-pcs", pc, values, variant="" if is_saved else "input")
+
+
 def explain(ends: Mapping[str, TorchrunExit], holders: Mapping[str, Sequence[str]]) -> AttemptResult:
     """Explain a failure. `ends` are by PC, and `holders` names the PCs that have each file that a script has missed."""
     from wslddp.explain.diagnosis import diagnose, first_failure, is_its_own_error
@@ -63,9 +88,8 @@ def explain(ends: Mapping[str, TorchrunExit], holders: Mapping[str, Sequence[str
     first = killed[0] if killed else first_failure(list(logs.items()))
     end = failed[first]
     causes = [item for item in diagnose(list(logs.items()), named=True) if item.code != "healthy"]
-    if others := [pc for pc in holders.get(end.missing_file, ()) if pc != first]:
-        path = end.missing_file
-        causes = [finding("file-on-some-pcs", first, path=path, others=listed(others), folder=_folder_to_share(path))]
+    if elsewhere := next(_on_other_pcs(first, ends, holders), None):
+        causes = [elsewhere]
     is_scripts_error = not (killed or end.stopped) and is_its_own_error(logs[first])
     how = f"failed first (torchrun's status: {end.status})"
     return AttemptResult(

@@ -8,6 +8,7 @@ from wslddp.node import environment, saves, traffic
 from wslddp.node.activity import Activity, Ready
 from wslddp.node.agreement import JobFingerprint
 from wslddp.node.job_network import JobNetwork
+from wslddp.node.missing import JobsFiles
 from wslddp.node.watch import JobWatcher
 from wslddp.tasks import in_thread
 from wslddp.torchrun import rendezvous
@@ -26,7 +27,7 @@ async def _to_its_end(ready: Ready, env: Mapping[str, str]) -> AttemptResult:
     arguments = ready.command.for_torchrun(_rendezvous_options(place, ready.fingerprint), ready.processes)
     status = await rendezvous.start(place.meeting, launcher, place.store, "job", arguments, env)
     ready.on_start([place.label(member) for member in place.store.members])
-    return await JobWatcher(place.meeting, launcher, place.label).run(status)
+    return await JobWatcher(place.meeting, launcher, place.label, JobsFiles(ready.command, ready.env)).run(status)
 
 
 async def _with_its_saves_watched(ready: Ready, env: Mapping[str, str]) -> AttemptResult:

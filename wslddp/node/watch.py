@@ -1,7 +1,6 @@
 """Watch a running job on every PC: when one fails, stop the rest, and tell each other how it has ended."""
 
 import asyncio
-import os
 import signal
 import time
 from collections.abc import Callable, Mapping
@@ -14,6 +13,7 @@ from wslddp.findings import finding
 from wslddp.jobs.result import AttemptResult
 from wslddp.node import failure
 from wslddp.node.failure import TorchrunExit
+from wslddp.node.missing import JobsFiles
 from wslddp.peers.meeting import PeerMeeting
 from wslddp.peers.messages import Message
 from wslddp.peers.relink import DURING_A_JOB
@@ -34,20 +34,12 @@ class _Files(Message, frozen=True):
     present: tuple[str, ...]
 
 
-def _has(path: str) -> bool:
-    """Say whether there is a file at a path, or a folder with something in it."""
-    try:
-        return os.path.isfile(path) or bool(os.listdir(path))
-    except (OSError, ValueError):
-        return False
-
-
 class JobWatcher:
     """Follows a running job, and stops it here when it fails on any PC."""
 
-    def __init__(self, meeting: PeerMeeting, launcher: Launcher, label: Callable[[str], str]) -> None:
+    def __init__(self, meeting: PeerMeeting, launcher: Launcher, label: Callable[[str], str], files: JobsFiles) -> None:
         self._meeting, self._posts, self._launcher, self._label = meeting, meeting.posts, launcher, label
-        self._signal = 0
+        self._files, self._signal = files, 0
         self._has_failed = False  # this PC's torchrun has, by itself
         self._lost: dict[str, str] = {}  # why, for each PC. It counts even if that PC's link comes back.
 
@@ -98,9 +90,8 @@ class JobWatcher:
                 self._has_failed = not stopped
                 posts.post("stopping", _Stopping())
             output = failure.last_output(self._launcher.output) if own else ""
-            posts.post(
-                "end", TorchrunExit(own, stopped, round(time.monotonic() - started), output, missing_file(output))
-            )
+            seconds, suspects = round(time.monotonic() - started), self._files.missed(output)
+            posts.post("end", TorchrunExit(own, stopped, seconds, output, missing_file(output), suspects))
             # Rank 0 may go on for long, to save the model.
             await posts.wait(lambda: self._have_all_ended() or self._is_failing(), None)
             await posts.wait(lambda: self._have_all_ended() or self._signal, _SETTLE + _GRACE + 5)
@@ -108,9 +99,9 @@ class JobWatcher:
 
     async def _holders_of_missed_files(self, ends: Mapping[str, TorchrunExit]) -> dict[str, list[str]]:
         """Ask the PCs which of them have the files that a script has not found."""
-        if not (missed := {end.missing_file for end in ends.values()} - {""}):
+        if not (missed := {name for end in ends.values() for name in end.missed}):
             return {}
-        self._posts.post("has-files", _Files(tuple(filter(_has, missed))))
+        self._posts.post("has-files", _Files(tuple(filter(self._files.has, missed))))
         await self._posts.wait(lambda: self._posts.read("has-files", _Files).keys() >= ends.keys(), 3)
         answers = self._of_members("has-files", _Files)
         return {path: [self._label(each) for each in answers if path in answers[each].present] for path in missed}

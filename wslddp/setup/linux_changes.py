@@ -202,3 +202,8 @@ def to_original(state: State) -> Iterator[Change]:
     if linux.keys:
         summary = f"Remove the keys in {linux.keys}, which ends every pairing and what runs for a borrower"
         yield Change("keys", summary, EndPairings((linux.keys,)))
+    for folder in linux.brought:
+        what = (
+            "which --install has made" if folder.endswith("environments") else "the records of --data. The data stays"
+        )
+        yield Change("jobs", f"Remove {folder}, {what}", RemoveUsersState((folder,)))

@@ -1,6 +1,6 @@
 """Finds the versions of the packages behind some imported names. It needs nothing of wslddp's.
 
-As a script it takes the names as arguments, and prints JSON. It imports none of them.
+As a script it takes the user's script's folder and the names as arguments, and prints JSON. It imports none of them.
 """
 
 from __future__ import annotations
@@ -27,6 +27,18 @@ def versions(names: list[str]) -> dict[str, str]:
     return found
 
 
+def absent(names: list[str]) -> list[str]:
+    """List the names that an import would certainly not find."""
+    found = []
+    for name in names:
+        with contextlib.suppress(ImportError, ValueError):
+            if name not in sys.modules and importlib.util.find_spec(name) is None:
+                found.append(name)
+    return found
+
+
 if __name__ == "__main__":
     del sys.path[0]
-    print("wslddp", json.dumps(versions(sys.argv[1:])))
+    report: dict[str, object] = {"versions": versions(sys.argv[2:])}
+    sys.path.insert(0, sys.argv[1])
+    print("wslddp", json.dumps({**report, "absent": absent(sys.argv[2:])}))

@@ -1,10 +1,7 @@
 """Which Python trains: one that is named or saved, the environment that is active, or its twin on another PC."""
 
 import importlib.util
-import json
 import os
-import re
-import shlex
 import shutil
 import subprocess
 import sys
@@ -13,23 +10,28 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import msgspec
+
 from wslddp.findings import Problem
-from wslddp.text import shell_path
 
 _PACKAGES = str(Path(__file__).with_name("packages.py"))
 _CONDA_ROOTS = ("~/miniconda3", "~/anaconda3", "~/miniforge3", "~/mambaforge", "~/micromamba", "~/.conda", "/opt/conda")
-_MOST_PACKAGES = 12  # in a command that we print
-_ON_THE_DISK = "TMPDIR=/var/tmp"  # for pip's downloads, since /tmp may be in RAM. uv has its cache for them.
 
 
-def package_versions(python: str, names: Iterable[str], env: Mapping[str, str] | None = None) -> dict[str, str]:
-    """Ask a Python for the versions of the packages behind these names. Empty if it does not answer."""
+class Importable(msgspec.Struct):
+    """What a Python has for some imported names."""
+
+    versions: dict[str, str] = {}  # of the packages behind them
+    absent: list[str] = []  # the names that it would not find
+
+
+def look_for(python: str, names: Iterable[str], env: Mapping[str, str] | None = None, beside: str = "/") -> Importable:
+    """Ask a Python about names that a script in the folder `beside` imports. Empty if it does not answer."""
     with suppress(OSError, subprocess.SubprocessError, ValueError):
-        command = [python, _PACKAGES, *sorted(names)]
+        command = [python, _PACKAGES, beside, *sorted(names)]
         output = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=60, env=env).stdout
-        versions: dict[str, str] = json.loads(output.rpartition(b"wslddp ")[2])
-        return versions
-    return {}
+        return msgspec.json.decode(output.rpartition(b"wslddp ")[2], type=Importable)
+    return Importable()
 
 
 @dataclass(frozen=True)
@@ -43,33 +45,20 @@ class Environment:
     def python(self) -> str:
         return f"{self.prefix}/bin/python"
 
-    def commands_to_make(self, place: str, imports: Iterable[str]) -> str:
-        """Write the commands that make its like at `place` on another PC, which may start with ~."""
-        versions = package_versions(self.python, {"torch", *imports})
-        wanted = sorted(versions, key=lambda name: (name != "torch", name))[:_MOST_PACKAGES]
-        pins = shlex.join(f"{name}=={versions[name].partition('+')[0]}" for name in wanted) or "torch"
-        there = shell_path(place)
-        folder = next(Path(self.prefix).glob("lib/python3.*"), Path("python3"))
-        version = folder.name.removeprefix("python")
-        if self.conda_name:
-            name = shlex.quote(self.conda_name)
-            install = f"{_ON_THE_DISK} conda run -n {name} pip install {pins}"
-            return f"conda create -y -n {name} python={version} && {install}"
-        with suppress(OSError):
-            if re.search(rb"^uv =", Path(self.prefix, "pyvenv.cfg").read_bytes(), re.MULTILINE):
-                return f"uv venv --python {version} {there} && uv pip install --python {there} {pins}"
-        return f"python3 -m venv {there} && {_ON_THE_DISK} {there}/bin/pip install {pins}"
-
 
 def active_environment() -> Environment | None:
-    """Give the environment that is active in our terminal, if it has torch."""
+    """Give the environment that is active in our terminal, or else that of the uv project here, if it has torch."""
     if prefix := os.environ.get("VIRTUAL_ENV"):
         active = Environment(prefix)
     elif prefix := os.environ.get("CONDA_PREFIX"):
         active = Environment(prefix, os.path.basename(os.environ.get("CONDA_DEFAULT_ENV") or prefix))
+    elif os.path.exists("uv.lock") and os.path.exists(".venv/bin/python"):
+        active = Environment(prefix := os.path.abspath(".venv"))
     else:
         return None
-    has_torch = any(Path(prefix).glob("lib/python3*/site-packages/torch")) or package_versions(active.python, ["torch"])
+    has_torch = (
+        any(Path(prefix).glob("lib/python3*/site-packages/torch")) or look_for(active.python, ["torch"]).versions
+    )
     return active if has_torch else None
 
 

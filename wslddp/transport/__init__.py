@@ -92,8 +92,15 @@ class Channel(ABC):
 class _ProcessChannel(Channel):
     def __init__(self, command: Sequence[str], cwd: str | None) -> None:
         pipe = subprocess.PIPE
+        # In a session of its own, so that it can still carry the news of a Ctrl-C.
         self._process = subprocess.Popen(
-            command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, cwd=cwd, pipesize=_PIPE_BYTES
+            command,
+            stdin=pipe,
+            stdout=pipe,
+            stderr=subprocess.DEVNULL,
+            cwd=cwd,
+            pipesize=_PIPE_BYTES,
+            start_new_session=True,
         )
         assert self._process.stdin and self._process.stdout
         self._input, self._output = self._process.stdin, self._process.stdout

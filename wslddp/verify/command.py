@@ -9,6 +9,7 @@ from typing import Protocol
 from wslddp.checks import checklist, for_run, network, software
 from wslddp.checks.checklist import LAYERS, Check, check
 from wslddp.checks.conclusion import Proof
+from wslddp.environment.activation import activated
 from wslddp.findings import Finding, finding
 from wslddp.settings import Peer
 from wslddp.survey.network import NetworkSurvey
@@ -83,6 +84,7 @@ class _Verification:
             ports=options.peer_ports,
         )
         env = {name: value for name, value in os.environ.items() if not name.startswith("PET_")}
+        env = activated(options.python, env) if options.python else env
         launcher = Launcher(options.python, env) if options.python else None
         try:
             if launcher:

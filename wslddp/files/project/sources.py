@@ -11,6 +11,7 @@ from itertools import islice
 from pathlib import Path
 
 from wslddp.files.location import is_too_wide
+from wslddp.files.project.imports import CHANGES_THE_PATH
 from wslddp.files.project.walk import Walk
 from wslddp.findings import Problem
 
@@ -30,6 +31,8 @@ class Sources:
     digests: dict[str, str] = field(default_factory=dict)  # by the path inside the project
     imports: set[str] = field(default_factory=set)  # top-level names, without those of Python's own library
     complete: bool = True  # the whole project was looked at, so a file that is not listed is not there
+    unsynced: list[str] = field(default_factory=list)  # folders that --sync would leave out
+    changes_the_path: bool = False  # some module may change where Python looks for others
 
 
 def _imported(code: bytes) -> Iterator[str]:
@@ -46,17 +49,19 @@ def _add(sources: Sources, name: str, path: str) -> set[str]:
                 sources.digests[name] = hashlib.sha256(content).hexdigest()[:12]
             imported = set(_imported(content)) - sys.stdlib_module_names if path.endswith(".py") else set()
             sources.imports |= imported
+            sources.changes_the_path |= path.endswith(".py") and bool(CHANGES_THE_PATH.search(content))
             return imported
     return set()
 
 
-def _add_folder(sources: Sources, root: str, prefix: str = "", left_out: str = "") -> None:
+def _add_folder(sources: Sources, root: str, prefix: str = "", left_out: Sequence[str] = ()) -> None:
     device = os.stat(root).st_dev  # what is mounted inside a project is data
 
     def enters(folder: os.DirEntry[bytes]) -> bool:
         return not _MADE_BY_JOBS.fullmatch(os.fsdecode(folder.name)) and folder.stat().st_dev == device
 
-    entries = iter(Walk(root, enters, [left_out], heeds_repositories=False))
+    walk = Walk(root, enters, left_out, heeds_repositories=False)
+    entries = iter(walk)
     try:
         for path in (os.fsdecode(each) for each, _ in islice(entries, _MOST_ENTRIES)):
             if _SOURCE.fullmatch(os.path.basename(path)):
@@ -64,6 +69,7 @@ def _add_folder(sources: Sources, root: str, prefix: str = "", left_out: str = "
         sources.complete &= next(entries, None) is None
     except Problem:
         sources.complete = False
+    sources.unsynced += [prefix + os.fsdecode(path) for path in walk.unsynced]
 
 
 def _add_neighbours(sources: Sources, folder: str, modules: Iterable[str]) -> None:
@@ -77,8 +83,8 @@ def _add_neighbours(sources: Sources, folder: str, modules: Iterable[str]) -> No
             waiting += _add(sources, f"{name}.py", f"{package}.py")
 
 
-def read(folder: str, script: str, arguments: Sequence[str], left_out: str = "") -> Sources:
-    """Read a project, without the folder `left_out`.
+def read(folder: str, script: str, arguments: Sequence[str], *left_out: str) -> Sources:
+    """Read a project, without the folders that are `left_out`.
 
     In a home folder, the project is only what the script imports from there or is given as an argument.
     """

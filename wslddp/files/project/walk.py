@@ -14,6 +14,7 @@ from wslddp.limits import require_size
 from wslddp.text import byte_order_mark
 
 _SECRETS = (b".env", b".env.local")
+_MADE_BY_PYTHON = (b"__pycache__", b".egg-info")  # on each PC for itself
 _LARGEST_IGNORE_FILE = 256 * 1024
 
 
@@ -114,6 +115,7 @@ class Walk:
         self._inherited: dict[bytes, _Rules] = {}  # for each folder that is yet to be listed
         self.secrets: list[bytes] = []  # the files that were left out for what they usually hold
         self.ignored_folders: list[bytes] = []  # those that .gitignore names
+        self.unsynced: list[bytes] = []  # folders that either ignore file names, and links to folders
 
     def _rules_in(self, prefix: bytes, names: set[bytes]) -> _Rules:
         folder, rules = self._root / os.fsdecode(prefix), self._inherited.pop(prefix)
@@ -131,7 +133,7 @@ class Walk:
     def _is_wanted(self, entry: os.DirEntry[bytes], path: bytes, rules: _Rules) -> bool:
         is_folder = entry.is_dir(follow_symlinks=False)
         our_verdict = _verdict(rules.ours, path, is_folder)
-        if our_verdict or entry.name == b"__pycache__" or path in self.left_out:
+        if our_verdict or entry.name.endswith(_MADE_BY_PYTHON) or path in self.left_out:
             return False
         if not is_folder:
             is_secret = entry.name in _SECRETS and our_verdict is None
@@ -147,9 +149,19 @@ class Walk:
             self.ignored_folders.append(path)
         return path + b"/" in self._inherited
 
+    def _may_hold_data(self, entry: os.DirEntry[bytes]) -> bool:
+        if entry.name.startswith(b".") or entry.name.endswith(_MADE_BY_PYTHON) or not os.path.isdir(entry.path):
+            return False
+        return not is_environment(os.fsdecode(entry.path))
+
     def _choose(self, prefix: bytes, entries: list[os.DirEntry[bytes]]) -> Iterator[os.DirEntry[bytes]]:
         rules = self._rules_in(prefix, {entry.name for entry in entries})
-        return (entry for entry in entries if self._is_wanted(entry, prefix + entry.name, rules))
+        for entry in entries:
+            is_wanted = self._is_wanted(entry, prefix + entry.name, rules)
+            if (entry.is_symlink() or not is_wanted) and self._may_hold_data(entry):
+                self.unsynced.append(prefix + entry.name)
+            if is_wanted:
+                yield entry
 
     def __iter__(self) -> Iterator[tuple[bytes, FileInfo]]:
         """Give each entry with its path inside the project. Raises Problem for a folder that cannot be read."""

@@ -1,0 +1,1 @@
+"""The policy of --install: read the seat's Python environment, and have uv make its like on another PC."""
