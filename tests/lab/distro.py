@@ -12,6 +12,9 @@ from tests.lab.sessions import Sessions
 _BORROWED = "alternatives ld.so.cache ld.so.conf ld.so.conf.d os-release localtime protocols services iproute2 terminfo"
 _IPV6_HOSTS = "\n# IPv6\n::1     ip6-localhost ip6-loopback\nfe00::0 ip6-localnet\nff02::1 ip6-allnodes\n"
 MOUNTS = {"etc": "/etc", "lib": "/var/lib", "home": "/home", "run": "/run", "mnt": "/mnt", "sbin": "/usr/local/sbin"}
+_OF_THIS_MACHINE = re.compile(
+    r"XDG_|WSL_|WSLENV|GLOO_|NCCL_|PIP_|UV_|HF_|SSL_CERT_|.*_CA_BUNDLE$|(?i:.*_proxy$)|OS$|SystemRoot$|PSModulePath$"
+)
 _WSLPATH = r"""case $1 in
 -w) printf '%s\n' "\\\\wsl.localhost\\$(cat /run/WSL/distro)$(printf %s "$2" | tr / '\\')" ;;
 -u) case $2 in [Cc]:\\*) printf '%s\n' "$(cat /run/WSL/drive)$(printf %s "${2#?:}" | tr '\\' /)" ;; *) exit 1 ;; esac ;;
@@ -73,8 +76,7 @@ class Distro:
 
     def environment(self, account, inherited=(), *, login=True):
         """Without `login`, as `wsl.exe --exec` and sudo give it."""
-        ignored = re.compile(r"XDG_|WSL_|WSLENV|.*_CA_BUNDLE$|(?i:.*_proxy$)|GLOO_|NCCL_|OS$|SystemRoot$|PSModulePath$")
-        env = {name: value for name, value in dict(inherited).items() if not ignored.match(name)}
+        env = {name: value for name, value in dict(inherited).items() if not _OF_THIS_MACHINE.match(name)}
         path = SYSTEM_PATH if login else SYSTEM_PATH.partition(":")[2]
         user = {"HOME": "/home/student", "USER": "student"} if account == "user" else {"HOME": "/root", "USER": "root"}
         env |= {"PATH": path + self._windows_path, "SHELL": "/bin/bash", "LOGNAME": user["USER"], **user}

@@ -124,7 +124,7 @@ def test_each_pc_gets_its_python_and_the_variables(two):
     active, shown = "VIRTUAL_ENV=~/env TOKEN=s3'cr $t'", "sys.prefix \"os.environ['TOKEN'][::-1]\""
     done = run(two, f"--sync --verbose --env TOKEN train.py {shown}", active)
     [lacking] = [item for item in done.findings if item["code"] == "environment-missing"]
-    assert "-m venv ~/env && TMPDIR=/var/tmp ~/env/bin/pip install torch==2.13.0 extra==2.0" in lacking["remedy"]
+    assert ("~/env" in lacking["summary"], lacking["remedy"].startswith("Add `--install`")) == (True, True)
     assert (done.stderr.count("t$ rc3s"), "s3cr" in done.stdout + done.stderr) == (2, False), done
 
     make_environment(two, "BOX", "~/env", "1.0")

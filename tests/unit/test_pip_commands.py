@@ -8,14 +8,13 @@ import os
 import re
 import subprocess
 import sys
-import zipfile
 from pathlib import Path
 
 import pytest
 
 from tests.docs import findings_page
 from tests.lab.api import ROOT
-from wslddp.torchrun.pythons import Environment
+from tests.wheels import write_wheel
 
 PAGES = [page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if page.name != "findings.md"]
 WITH_NO_DOWNLOAD_OF_TORCH = ("pip install -e", "py -m pip install --user pipx")
@@ -36,15 +35,9 @@ def pip_commands(text):
     return [command for command in commands if command not in WITH_NO_DOWNLOAD_OF_TORCH]
 
 
-def commands_to_make(conda_name=""):
-    return Environment("/no/such/environment", conda_name).commands_to_make("~/ddp", [])
-
-
 TEXTS = {
     **{page.name: page.read_text for page in PAGES},
     "findings": findings_page,
-    "a new venv": commands_to_make,
-    "a new conda environment": lambda: commands_to_make("ddp"),
 }
 
 
@@ -53,22 +46,13 @@ def test_pip_is_told_to_download_to_the_disk(name):
     assert [command for command in pip_commands(TEXTS[name]()) if not command.startswith("TMPDIR=/var/tmp ")] == []
 
 
-def write_wheel(folder, name, size):
-    with zipfile.ZipFile(folder / f"{name}-1-py3-none-any.whl", "w") as wheel:
-        wheel.writestr(f"{name}/library", bytes(size))
-        wheel.writestr(f"{name}-1.dist-info/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: 1\n")
-        wheel.writestr(f"{name}-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
-        wheel.writestr(f"{name}-1.dist-info/RECORD", "")
-
-
 @pytest.mark.heavy
-@pytest.mark.parametrize("name", ["tutorial.md", "a new venv"])
-def test_the_real_pip_installs_a_torch_that_is_larger_than_tmp(name, tmp_path):
-    [command] = [line for line in TEXTS[name]().splitlines() if "pip install" in line and "-m venv" in line]
+def test_the_real_pip_installs_a_torch_that_is_larger_than_tmp(tmp_path):
+    [command] = [line for line in TEXTS["tutorial.md"]().splitlines() if "pip install" in line and "-m venv" in line]
     for folder in ("disk", "wheels"):
         (tmp_path / folder).mkdir()
-    write_wheel(tmp_path / "wheels", "torch", 20 * MIB)
-    write_wheel(tmp_path / "wheels", "numpy", 0)
+    write_wheel(tmp_path / "wheels", "torch", "1", {"torch/library": bytes(20 * MIB)})
+    write_wheel(tmp_path / "wheels", "numpy", "1")
     done = subprocess.run(
         ["unshare", "-Urnmpf", "sh", "-ec", WITH_A_SMALL_TMP, "sh", tmp_path, command],
         env={"PATH": f"{Path(sys.base_prefix, 'bin')}:{os.defpath}:/usr/sbin:/sbin"},

@@ -27,7 +27,11 @@ def _places(path: str, project: str) -> list[str]:
 
 
 class PythonChoice:
-    """Takes the first there is: typed for that PC, made by --install, typed, saved, a twin, made by an earlier install."""
+    """Takes the first that there is for a remote, in this order.
+
+    The Python that is typed for that PC; the like of the seat's environment, from --install; the one that is typed or
+    saved; the twin of the active environment; what --install has made before the seat's environment changed.
+    """
 
     def __init__(self, typed: Sequence[Python], host: ThisPc, project: str) -> None:
         self._typed, self._host, self._saved, self._project = typed, host, host.state.settings.python, project

@@ -1,4 +1,4 @@
-"""Pack an installed package into a wheel again. The file or folder that it has come from may be gone, or have changed."""
+"""Pack an installed package into a wheel again. The file that it has come from may be gone, or have changed."""
 
 import csv
 import email

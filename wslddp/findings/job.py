@@ -212,7 +212,8 @@ KINDS = {
     "environment-missing": Kind(
         "warning",
         "{pc} does not have the environment {name}, which is active here, so it uses its default Python.",
-        "Add `--install` to `wslddp run`, which makes it there. Or name its Python with `wslddp setup --python {pc}=PATH`.",
+        "Add `--install` to `wslddp run`, which makes it there. Or name its Python with "
+        "`wslddp setup --python {pc}=PATH`.",
         variants={
             "outdated": Variant(
                 "--install has made it, and yours has changed since",
@@ -224,7 +225,8 @@ KINDS = {
     "import-missing": Kind(
         "error",
         "The script imports {names}, which {python} cannot find.",
-        "Install that on {pc}, or name another Python with `--python PATH`. A file of the project's comes with `--sync`.",
+        "Install that on {pc}, or name another Python with `--python PATH`. A file of the project's "
+        "comes with `--sync`.",
         variants={
             "everywhere": Variant(
                 "no PC has it",

@@ -149,7 +149,7 @@ KINDS = {
     ),
     "variable-not-there": Kind(
         "warning",
-        "{names} is set where you have typed the command and not on {pc}, so the script may look elsewhere there.",
+        "{pc} does not have the {names} that is set here, so the script may look for things elsewhere.",
         "If {pc} has the same paths, add `{options}`. A model that `--data hf:ORG/NAME` carries is found either way.",
     ),
     "install-failed": Kind(
@@ -185,7 +185,7 @@ KINDS = {
         variants={
             "no-wheel": Variant(
                 "conda or the system has it, and no index does",
-                summary="{pc} has no {packages}, since no index has a wheel of that version.",
+                summary="{pc} does without your {packages}, since no index has a wheel of that version.",
                 remedy="If the script needs one, install another version here with pip.",
             )
         },

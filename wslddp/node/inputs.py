@@ -50,7 +50,7 @@ def judge(model_pc: str, glances: Mapping[str, Mapping[str, Glance]]) -> Iterato
 
 
 async def compare(place: JobNetwork, model: str, glances: Mapping[str, Mapping[str, Glance]]) -> list[Finding]:
-    """Compare the PCs' data with that of the member `model`. Those that have not looked at all of its paths do so now."""
+    """Compare the PCs' data with that of the member `model`, after a second look at the paths that only it has."""
     posts, wanted = place.meeting.posts, glances[model]
     if any(wanted.keys() - each.keys() for each in glances.values()):
         lacking = [path for path in wanted if path not in glances[place.meeting.id]]

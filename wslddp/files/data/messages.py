@@ -1,4 +1,4 @@
-"""What a seat and an agent say about data: OpenData, and unless all is as it was, CompareData, PutData and CloseData."""
+"""What a seat and an agent say about data: OpenData, and after any change CompareData, PutData and CloseData."""
 
 import msgspec
 

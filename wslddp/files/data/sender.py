@@ -63,7 +63,7 @@ class DataDelivery:
 
 
 class DataSender:
-    """Compares a listing with one PC's, and sends what that is to get. Raises OSError for a file that it cannot read."""
+    """Compares a listing with one PC's, and sends what that is to get. Raises OSError for an unreadable file."""
 
     def __init__(self, ours: DataListing, ask: Ask) -> None:
         self._ours, self._ask = ours, ask
