@@ -1,6 +1,13 @@
 """Small wheels, for tests of installs."""
 
+import base64
+import hashlib
 import zipfile
+
+
+def _row(member, data):
+    digest = base64.urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b"=").decode()
+    return f"{member},sha256={digest},{len(data)}\n"
 
 
 def write_wheel(folder, name, version, files=None, *, requires=(), entry_points=""):
@@ -20,8 +27,6 @@ def write_wheel(folder, name, version, files=None, *, requires=(), entry_points=
     with zipfile.ZipFile(path := folder / f"{stem}-py3-none-any.whl", "w") as wheel:
         for member, data in content.items():
             wheel.writestr(member, data)
-        wheel.writestr(
-            f"{stem}.dist-info/RECORD",
-            "".join(f"{member},,\n" for member in wheel.namelist()) + f"{stem}.dist-info/RECORD,,\n",
-        )
+        rows = [_row(member, wheel.read(member)) for member in content]
+        wheel.writestr(f"{stem}.dist-info/RECORD", "".join([*rows, f"{stem}.dist-info/RECORD,,\n"]))
     return path

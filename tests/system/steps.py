@@ -191,3 +191,22 @@ def released(lab, commit):
 def set_version(program, version):
     """Give a wslddp from `released` another version, as an upgrade does."""
     (program.parents[1] / "wslddp/__init__.py").write_text(f'__version__ = "{version}"\n')
+
+
+def serve_an_index(lab, name, *folders, login=""):
+    """Serve the wheels that tests/install has fetched on a PC, until the lab ends. Gives the address."""
+    command = [
+        "python",
+        "-I",
+        str(ROOT / "tests/lab/index.py"),
+        "8000",
+        login,
+        str(ROOT / ".tools/wheels"),
+        *map(str, folders),
+    ]
+    lab.start(name, command).wait_for("serving")
+    return f"http://{login}{'@' * bool(login)}{lab.address(name)}:8000/simple"
+
+
+def set_pips_index(lab, name, url):
+    lab.sh(name, f"mkdir -p ~/.config/pip; printf '[global]\\nindex-url = {url}\\n' >~/.config/pip/pip.conf")

@@ -6,6 +6,7 @@ import pytest
 
 from tests.lab.api import ROOT, TRAIN
 from tests.lab.terminal import Terminal, at_terminal, without_colours
+from tests.system.steps import serve_an_index, set_pips_index
 
 CODE = "481-902"  # as the tutorial prints it
 
@@ -33,7 +34,7 @@ def type_in(lab, block):
         for line in promised.splitlines():
             where = "\n".join(screens) if ", rank " in line else shown
             assert outline(line.removesuffix("...").removesuffix(CODE)) in outline(where), shown
-        if command.startswith("wslddp") and "train.py" not in command:
+        if "wslddp" in command and "train.py" not in command:
             assert [line for line in shown.splitlines() if len(line) > 80] == []
     return "\n".join(screens)
 
@@ -41,20 +42,23 @@ def type_in(lab, block):
 @pytest.mark.heavy
 @pytest.mark.parametrize("kind", [pytest.param("win10", marks=pytest.mark.promise), "win11"])
 def test_the_tutorial(lab, kind):
-    lab.up(TOWER=kind, LINK=kind)
-    lab.sh("TOWER", f"mkdir ~/first; cp {TRAIN} ~/first")
+    lab.up(TOWER=kind, LINK=kind, INDEX="linux")
+    lab.fault("LINK", "bare")
+    set_pips_index(lab, "TOWER", index := serve_an_index(lab, "INDEX"))
+    lab.sh("TOWER", f"mkdir ~/first; cp {TRAIN} ~/first; uv venv ~/ddp; uv pip install -p ~/ddp -i {index} torch numpy")
     fingerprints, code = [], CODE
     for note, block in blocks("tutorial.md"):
         if note == "reboot":
             for name in ("TOWER", "LINK"):
                 lab.command("reboot", name, "--new-address")
         if not note.startswith("on ") or note == f"on {kind}":
-            block = re.sub(r"(?m)^\w+\$ (?=.*train.py)", r"\g<0>cd ~/first; ", block)
+            block = block.replace("TOWER$ ", "TOWER$ . ~/ddp/bin/activate; cd ~/first; ")
             shown = type_in(lab, block.replace(f"shows: {CODE}", f"shows: {code}"))
             code = next(iter(re.findall(r"Code: (\S+)", shown)), code)
             fingerprints += filter(None, [re.findall(r"weights ([0-9a-f]{16})", shown)])
     assert [(len(found), len(set(found))) for found in fingerprints] == [(2, 1), (2, 1)]
     assert lab.run("TOWER", "wslddp status --json").codes == ["not-set-up"]
+    assert lab.run("LINK", "test -e /home/student/.local/state/wslddp/environments").status == 1
 
 
 def test_bare_setup_asks_for_the_peers(tower):

@@ -13,7 +13,7 @@ from wslddp.files.data import hub, paths
 from wslddp.files.data.messages import CacheFound, DataOpened, FindCache, OpenData
 from wslddp.files.data.record import LastTransfer
 from wslddp.files.data.sender import DataSender, list_to_send
-from wslddp.findings import Problem, finding
+from wslddp.findings import Problem, filled, finding
 from wslddp.group.members import Member
 from wslddp.jobs.reporter import Reporter
 from wslddp.jobs.spec import JobSpec
@@ -120,10 +120,10 @@ class _Transfer:
         if self._item.cache and (sender := self._senders.get(member)):
             if differing := sender.delivery.in_the_way + sender.delivery.behind_links:
                 values = {"path": name, "files": first_paths(differing)}
-                self._reporter.warn([finding("data-differs", member.label, variant="cache", **values)])
+                self._reporter.warn([filled("data-differs", member.label, values, variant="cache")])
         elif last.extra_count and not self._item.cache:
             values = {"path": name, "count": files_in_words(last.extra_count), "files": first_paths(last.extra)}
-            self._reporter.warn([finding("data-differs", member.label, variant="extra", **values)])
+            self._reporter.warn([filled("data-differs", member.label, values, variant="extra")])
 
     def run(self, members: Sequence[Member]) -> None:
         group = self._roster.group

@@ -34,9 +34,9 @@ def normalised(name: str) -> str:
 
 
 def recorded_files(distribution: metadata.Distribution) -> list[list[str]]:
-    """Give each installed file's path, hash and size. What was compiled after the installation has no hash."""
+    """Give each installed file's path, hash and size. That leaves out what Python has compiled."""
     rows = csv.reader((distribution.read_text("RECORD") or "").splitlines())
-    return [row for row in rows if len(row) == 3 and row[1] and "__pycache__" not in row[0]]
+    return [row for row in rows if len(row) == 3 and "__pycache__" not in row[0]]
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """Pack an installed package into a wheel again. The file that it has come from may be gone, or have changed."""
 
+import base64
 import csv
 import email
 import io
@@ -9,9 +10,11 @@ import zipfile
 from collections.abc import Iterator
 from importlib import metadata
 from pathlib import Path
+from typing import BinaryIO, cast
 
 from wslddp.environment.installed import recorded_files
 from wslddp.environment.recipe import Package
+from wslddp.files.info import sha256_of
 
 _OF_THE_INSTALLER = re.compile(r"[^/]*\.dist-info/(INSTALLER|REQUESTED|RECORD|direct_url\.json|uv_\w+\.json)")
 _UP_TO_THE_PREFIX = "../../../"  # from lib/python3.N/site-packages
@@ -40,6 +43,12 @@ def _members(distribution: metadata.Distribution, data_folder: str) -> Iterator[
             yield f"{data_folder}/scripts/{from_the_prefix.removeprefix('bin/')}", full
 
 
+def _row_of_the_record(wheel: zipfile.ZipFile, member: zipfile.ZipInfo) -> tuple[str, str, int]:
+    with wheel.open(member) as file:
+        digest = sha256_of(cast(BinaryIO, file), member.file_size).digest()
+    return member.filename, f"sha256={base64.urlsafe_b64encode(digest).rstrip(b'=').decode()}", member.file_size
+
+
 def pack(package: Package, distribution: metadata.Distribution, folder: str) -> str:
     """Write a wheel into a folder, and give its name. Raises OSError."""
     name, record = _file_name(package, distribution), io.StringIO()
@@ -52,6 +61,7 @@ def pack(package: Package, distribution: metadata.Distribution, folder: str) -> 
                 wheel.writestr(zipfile.ZipInfo.from_file(full, member, strict_timestamps=False), script)
             else:
                 wheel.write(full, member)
-        csv.writer(record).writerows([member, "", ""] for member in (*wheel.namelist(), f"{stem}.dist-info/RECORD"))
+        rows = [_row_of_the_record(wheel, member) for member in wheel.infolist()]
+        csv.writer(record).writerows([*rows, (f"{stem}.dist-info/RECORD", "", "")])
         wheel.writestr(zipfile.ZipInfo(f"{stem}.dist-info/RECORD"), record.getvalue())
     return name

@@ -7,7 +7,7 @@ from msgspec import Meta
 
 from wslddp.files.data import glance
 from wslddp.files.data.glance import Glance
-from wslddp.findings import Finding, finding
+from wslddp.findings import Finding, filled, finding
 from wslddp.node.job_network import JobNetwork
 from wslddp.peers.messages import Message
 from wslddp.tasks import in_thread
@@ -46,7 +46,7 @@ def judge(model_pc: str, glances: Mapping[str, Mapping[str, Glance]]) -> Iterato
             if path in own and own[path].differs_from(model):
                 seen = f"{_in_words(own[path])} on {pc}, {_in_words(model)} on {model_pc}"
                 values = {"path": path, "option": shell_path(path), "other": model_pc}
-                yield finding("data-differs", pc, evidence=seen, variant="", **values)
+                yield filled("data-differs", pc, values, evidence=seen)
 
 
 async def compare(place: JobNetwork, model: str, glances: Mapping[str, Mapping[str, Glance]]) -> list[Finding]:

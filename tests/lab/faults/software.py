@@ -4,7 +4,7 @@ import shlex
 import shutil
 
 from tests.lab import kernel
-from tests.lab.place import HERE, View, write_script
+from tests.lab.place import HERE, ROOT, View, write_script
 
 # Changes the real torch as it is imported, in every Python that the PC's user starts.
 _SITE = """
@@ -51,6 +51,11 @@ def _patch(pc, statement):
 def no_torch(pc):
     """Python has no torch."""
     _customise(pc, "import sys\nsys.modules['torch'] = None\n")
+
+
+def bare(pc):
+    """The PC has wslddp, whose Python has no torch. An environment that is made there can have one."""
+    _customise(pc, f"import sys\nif sys.prefix == {str(ROOT / '.venv')!r}:\n    sys.modules['torch'] = None\n")
 
 
 def no_gloo(pc):

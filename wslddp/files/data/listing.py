@@ -19,7 +19,8 @@ MOST_ENTRIES = 2_000_000
 
 def digest_of(files: dict[bytes, FileInfo]) -> bytes:
     """Give a digest that changes with any file's name, size or times."""
-    return hashlib.sha256(msgspec.msgpack.encode(files, order="deterministic")).digest()
+    paths = sorted(files)
+    return hashlib.sha256(msgspec.msgpack.encode([paths, [files[path] for path in paths]])).digest()
 
 
 @dataclass

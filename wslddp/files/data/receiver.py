@@ -128,6 +128,11 @@ class DataReceiver:
         self._begin()
         return self.store.expect(request)
 
+    def _forget_all_below(self, folder: bytes) -> None:
+        for path in [path for path in self._ours.files if path.startswith(folder + b"/")]:
+            del self._ours.files[path]
+            self._unmatched.discard(path)
+
     def _make_way(self, path: bytes, ours: FileInfo, coming: FileInfo, *, set_aside: bool) -> None:
         """Clear a path. What we have not put there ourselves is moved aside in the project, and else left alone."""
         note, full = self._untouched_note(path, ours), self._root.full(path)
@@ -137,6 +142,8 @@ class DataReceiver:
         elif self._is_in_the_project and (note or set_aside):
             self._own.set_aside(full, self._batch, path)
             self._set_aside.append(path)
+            if ours.kind == "folder":
+                self._forget_all_below(path)
         else:
             raise self._failed(f"{os.fsdecode(path)} is that PC's own")
 
