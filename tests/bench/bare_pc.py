@@ -17,7 +17,11 @@ for number in range(100_000):
         file.write(os.urandom(2000))
 """
 # Prints the largest peak of wslddp's own processes on this PC, in kB. The transfer is over when a job starts.
-_PEAKS = r"""for p in /proc/[0-9]*; do tr '\0' ' ' <$p/cmdline | grep -qE 'wslddp (run|agent)' && grep VmHWM $p/status; done; :"""
+_PEAKS = r"""
+for process in /proc/[0-9]*; do
+    if tr '\0' ' ' <$process/cmdline | grep -qE 'wslddp (run|agent)'; then grep VmHWM $process/status; fi
+done
+"""
 
 
 def _two_pcs(lab):

@@ -88,8 +88,8 @@ def test_a_conda_environment_that_is_found_there_is_activated(two):
     for name in ("SEAT", "BOX"):
         two.sh(
             name,
-            f"mkdir -p ~/micromamba/envs; cd ~/micromamba/envs; cp -a {ROOT}/.tools/conda ml; mkdir -p ml/etc/conda/activate.d;"
-            "echo 'export HF_HOME=$CONDA_PREFIX/hf' >ml/etc/conda/activate.d/mine.sh",
+            f"mkdir -p ~/micromamba/envs; cd ~/micromamba/envs; cp -a {ROOT}/.tools/conda ml;"
+            "mkdir -p ml/etc/conda/activate.d; echo 'export HF_HOME=$CONDA_PREFIX/hf' >ml/etc/conda/activate.d/mine.sh",
         )
     active = (
         "export CONDA_PREFIX=~/micromamba/envs/ml CONDA_DEFAULT_ENV=ml; . $CONDA_PREFIX/etc/conda/activate.d/mine.sh;"

@@ -14,7 +14,7 @@ from wslddp.controller import data
 from wslddp.files import leftovers, room
 from wslddp.files.data import paths
 from wslddp.files.data.listing import DataListing
-from wslddp.files.data.messages import DataOpened, Entry, OpenData, PutData
+from wslddp.files.data.messages import DataEntry, DataOpened, OpenData, PutData
 from wslddp.files.info import LINK_DIGEST, FileInfo
 from wslddp.files.project.in_use import used_by_a_job
 from wslddp.files.root import LeadsOut
@@ -156,12 +156,12 @@ def test_a_cut_transfer_leaves_whole_files_and_goes_on(here, there, seed):
 @pytest.mark.parametrize(
     "entries",
     [
-        [Entry(b"../x", FileInfo("file"))],
-        [Entry(b"x", FileInfo("link", digest=LINK_DIGEST + b"../.."))],
+        [DataEntry(b"../x", FileInfo("file"))],
+        [DataEntry(b"x", FileInfo("link", digest=LINK_DIGEST + b"../.."))],
         [
-            Entry(b"d", FileInfo("folder")),
-            Entry(b"x", FileInfo("link", digest=LINK_DIGEST + b"d")),
-            Entry(b"x/a", FileInfo("file")),
+            DataEntry(b"d", FileInfo("folder")),
+            DataEntry(b"x", FileInfo("link", digest=LINK_DIGEST + b"d")),
+            DataEntry(b"x/a", FileInfo("file")),
         ],
     ],
 )

@@ -87,7 +87,7 @@ def test_pages_and_remedies_name_real_options(page):
     assert [
         (command, option)
         for command, rest in named
-        for option in re.findall(r"--[a-z-]+", rest)
+        for option in re.findall(r"--[a-z-]+", rest.partition(" -- ")[0])
         if command != "run"  # which passes other options on to torchrun
         and option not in options_of(command, hidden_too=True)
     ] == []

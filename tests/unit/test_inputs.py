@@ -83,18 +83,21 @@ def test_a_variable_that_is_set_only_at_the_seat():
     assert "`--env HF_HOME`" in found.remedy
 
 
-OFFLINE = "OSError: We couldn't connect to 'https://huggingface.co' to load the files, and couldn't find them in the cached files."
+HUB = "https://huggingface.co"
+OFFLINE = f"OSError: We couldn't connect to '{HUB}' to load the files, and couldn't find them in the cached files."
+GATED = f"OSError: You are trying to access a gated repo.\nMake sure to have access to it at {HUB}/org/gated."
+NO_FOLDER = f"OSError: data is not a local folder and is not a valid model identifier listed on '{HUB}/models'"
 ERRORS = {
     "FileNotFoundError: [Errno 2] No such file or directory: '{project}/data/a.csv'": "--data data",
     "FileNotFoundError: data/a.csv not found.": "--data data",
     "FileNotFoundError: Unable to find '{project}/data/a.csv'": "--data data",
-    "FileNotFoundError: [Errno 2] Failed to open local file 'data/a.csv'. Detail: [errno 2] No such file": "--data data",
+    "FileNotFoundError: [Errno 2] Failed to open local file 'data/a.csv'. Detail: [errno 2]": "--data data",
     "soundfile.LibsndfileError: Error opening 'data/a.csv': System error.": "--data data",
     "AssertionError: the table top.csv does not exist": "--data top.csv",
     '    train = MNIST("./data")\nRuntimeError: Dataset not found. You can use download=True': "--data data",
-    "OSError: data is not a local folder and is not a valid model identifier listed on 'https://huggingface.co/models'": "--data data",
+    f'    load("data")\n{NO_FOLDER}': "--data data",
     OFFLINE: "--data hf:org/tiny",
-    "OSError: You are trying to access a gated repo.\nMake sure to have access to it at https://huggingface.co/org/gated.": "--data hf:org/gated",
+    GATED: "--data hf:org/gated",
     "ConnectionError: Couldn't reach 'org/gated' on the Hub (OfflineModeIsEnabled)": "--data hf:org/gated",
     "ValueError: Can't find a valid checkpoint at out/checkpoint-5": "--share out",
     "KeyError: 'data'": None,
@@ -105,13 +108,10 @@ ERRORS = {
 
 @pytest.mark.parametrize("error", ERRORS)
 def test_what_only_another_pc_has_in_any_librarys_words(tmp_path, project, monkeypatch, error):
-    command, seat = Command((), "train.py", ("--model", "org/tiny")), tmp_path / "seat"
+    command, seat = Command((), "train.py", () if NO_FOLDER in error else ("--model", "org/tiny")), tmp_path / "seat"
     write(seat, {"data/a.csv": "", "top.csv": "", "out/checkpoint-5/a": ""})
     write(seat, {f"hub/models--org--{name}/snapshots/1/config.json": "" for name in ("tiny", "gated")})
-    code = '    load("data")\n' * ("local folder" in error)
-    output = f'Traceback (most recent call last):\n  File "train.py", line 3, in <module>\n{code}{error.format(project=project)}\n'
-    if "local folder" in error:
-        command = Command((), "train.py", ())
+    output = f'Traceback:\n  File "train.py", line 3, in <module>\n{error.format(project=project)}\n'
     end = TorchrunExit(1, output=output, suspects=JobsFiles(command, {"HF_HOME": str(project)}).missed(output))
     monkeypatch.chdir(seat)
     holders = {name: ["SEAT"] for name in end.missed if JobsFiles(command, {"HF_HOME": str(seat)}).has(name)}

@@ -12,7 +12,7 @@ from wslddp.controller.asking import bar, failing_as
 from wslddp.controller.reach import Reached
 from wslddp.controller.roster import Roster
 from wslddp.environment import indexes, lock, wheels
-from wslddp.environment.installed import Installed
+from wslddp.environment.installed import LocalEnvironment
 from wslddp.environment.kept import MadeEnvironment
 from wslddp.environment.messages import AwaitInstall, BeginInstall, InstallPlanned, InstallProgress, PlanInstall
 from wslddp.environment.recipe import Package
@@ -34,7 +34,7 @@ _NO_SUCH_FILE = "No solution found"
 class _Wheels(Source):
     """The wheels that travel from this PC. They are packed when the first PC needs them."""
 
-    def __init__(self, installed: Installed) -> None:
+    def __init__(self, installed: LocalEnvironment) -> None:
         super().__init__()
         self._installed, self._packing, self._cleanup = installed, threading.Lock(), ExitStack()
         self._files: dict[str, FileInfo] = {}
@@ -60,7 +60,7 @@ class _Wheels(Source):
 class _Install:
     """One install on several PCs, side by side. A PC that fails has that among its failures."""
 
-    def __init__(self, installed: Installed, variables: Mapping[str, str], reporter: Reporter) -> None:
+    def __init__(self, installed: LocalEnvironment, variables: Mapping[str, str], reporter: Reporter) -> None:
         self._installed, self._variables, self._reporter = installed, variables, reporter
         self._packages = installed.recipe.packages
         self._locked = lock.locked(os.getcwd(), self._packages)

@@ -15,7 +15,7 @@ from wslddp.survey.this_pc import ThisPc
 from wslddp.torchrun import pythons
 
 if TYPE_CHECKING:
-    from wslddp.environment.installed import Installed
+    from wslddp.environment.installed import LocalEnvironment
 
 
 def _places(path: str, project: str) -> list[str]:
@@ -57,7 +57,7 @@ class PythonChoice:
         return self._host.python(self._typed)
 
     @cached_property
-    def seats_environment(self) -> "Installed":
+    def seats_environment(self) -> "LocalEnvironment":
         """Raises Problem."""
         from wslddp.environment import installed
 

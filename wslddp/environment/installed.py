@@ -15,7 +15,7 @@ from urllib.parse import unquote, urlparse
 
 from msgspec.structs import replace
 
-from wslddp.environment.recipe import NAME, OF_PYTORCH, VERSION, Package, Recipe, digest_of
+from wslddp.environment.recipe import NAME, OF_PYTORCH, VERSION, EnvironmentRecipe, Package, digest_of
 from wslddp.files.location import is_too_wide
 from wslddp.findings import Problem
 
@@ -40,10 +40,10 @@ def recorded_files(distribution: metadata.Distribution) -> list[list[str]]:
 
 
 @dataclass
-class Installed:
+class LocalEnvironment:
     """An environment on this PC."""
 
-    recipe: Recipe
+    recipe: EnvironmentRecipe
     distributions: dict[str, metadata.Distribution]
     left_out: list[str] = field(default_factory=list)  # the packages that no other PC can get
 
@@ -122,7 +122,7 @@ def _for_a_project(packages: list[Package], project: str) -> Iterator[Package]:
             yield replace(package, folder=os.path.relpath(package.folder, root))
 
 
-def read(python: str, project: str) -> Installed:
+def read(python: str, project: str) -> LocalEnvironment:
     """Read a Python's environment. Raises Problem."""
     version, prefix, path = _ask(python)
     distributions: dict[str, metadata.Distribution] = {}
@@ -139,4 +139,6 @@ def read(python: str, project: str) -> Installed:
     wanted = tuple(_for_a_project(packages, project))
     origin = digest_of(socket.gethostname(), os.fsencode(prefix))
     left_out = sorted(distributions.keys() - {each.name for each in wanted})
-    return Installed(Recipe(version, wanted, digest_of(version, packages), origin), distributions, left_out)
+    return LocalEnvironment(
+        EnvironmentRecipe(version, wanted, digest_of(version, packages), origin), distributions, left_out
+    )

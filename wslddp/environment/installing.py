@@ -12,7 +12,7 @@ from pathlib import Path
 from wslddp.environment import indexes, kept, lock
 from wslddp.environment.kept import MadeEnvironment
 from wslddp.environment.messages import BeginInstall, InstallPlanned, InstallProgress
-from wslddp.environment.recipe import OF_PYTORCH, Package, Recipe
+from wslddp.environment.recipe import OF_PYTORCH, EnvironmentRecipe, Package
 from wslddp.environment.uv import Uv, UvFailed
 from wslddp.files import disk, room
 from wslddp.files.messages import Expect, Lacking
@@ -29,7 +29,7 @@ _FROM_ANY_INDEX = ("--index-strategy", "unsafe-first-match")
 class _Steps:
     """The commands of uv's that make an environment."""
 
-    def __init__(self, uv: Uv, recipe: Recipe, environment: Path, project: str) -> None:
+    def __init__(self, uv: Uv, recipe: EnvironmentRecipe, environment: Path, project: str) -> None:
         self._uv, self._recipe, self._environment, self._project = uv, recipe, environment, project
         self._backend: tuple[str, ...] = ()
         self.left_out: list[str] = []
@@ -90,7 +90,7 @@ class _Steps:
 class Installation:
     """One install, as an agent carries it out. It keeps other installs and `wslddp clean` away until `let_go`."""
 
-    def __init__(self, recipe: Recipe, project: str, env: Mapping[str, str]) -> None:
+    def __init__(self, recipe: EnvironmentRecipe, project: str, env: Mapping[str, str]) -> None:
         self._recipe, self._project, self._env = recipe, project, env
         self._folder, self._key = kept.folder(), recipe.key(os.fsencode(project))
         self._own = OwnFolder(bytes(self._folder))

@@ -7,7 +7,7 @@ import msgspec
 from wslddp.environment.indexes import Indexes
 from wslddp.environment.kept import MadeEnvironment
 from wslddp.environment.lock import LockedPackage
-from wslddp.environment.recipe import Recipe
+from wslddp.environment.recipe import EnvironmentRecipe
 from wslddp.files.info import FileInfo
 
 _WheelName = Annotated[str, msgspec.Meta(pattern=r"\A\w[\w.+!-]*\.whl\Z")]
@@ -16,7 +16,7 @@ _WheelName = Annotated[str, msgspec.Meta(pattern=r"\A\w[\w.+!-]*\.whl\Z")]
 class PlanInstall(msgspec.Struct, tag=True):
     """Asks what a PC lacks of an environment. The answer waits until no other install runs there."""
 
-    recipe: Recipe
+    recipe: EnvironmentRecipe
 
 
 class InstallPlanned(msgspec.Struct, tag=True):

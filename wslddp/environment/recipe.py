@@ -46,7 +46,7 @@ class Package(msgspec.Struct, frozen=True):
         return tag if self.name.startswith("torch") and re.fullmatch(_BACKEND, tag) else ""
 
 
-class Recipe(msgspec.Struct, frozen=True):
+class EnvironmentRecipe(msgspec.Struct, frozen=True):
     """An environment to make."""
 
     python: Annotated[str, Meta(pattern=r"\A3\.[0-9]{1,2}t?\Z")]

@@ -160,8 +160,8 @@ KINDS = {
         variants={
             "no-index-has-it": Variant(
                 "no index has the package",
-                remedy="Name the index that has it with `--env UV_INDEX=URL`. Or install it here from its wheel's file, "
-                "and wslddp carries it. If the script does not need it, uninstall it here.",
+                remedy="Name the index that has it with `--env UV_INDEX=URL`. Or install it here from its wheel's "
+                "file, and wslddp carries it. If the script does not need it, uninstall it here.",
             ),
             "lock": Variant(
                 "the lock cannot be read", summary="uv.lock cannot be read: {reason}.", remedy="Run `uv lock`."

@@ -54,7 +54,7 @@ class DataCompared(msgspec.Struct, tag=True):
     behind_links: list[bytes] = []  # those of the above that cannot be written, since a link of that PC's leads there
 
 
-class Entry(msgspec.Struct, array_like=True, gc=False):
+class DataEntry(msgspec.Struct, array_like=True, gc=False):
     """Something to put into place. A file with no digest comes with its content; that of any other has arrived."""
 
     path: bytes
@@ -65,7 +65,7 @@ class Entry(msgspec.Struct, array_like=True, gc=False):
 class PutData(msgspec.Struct, tag=True):
     """Asks for changes, and is answered with one that asks for none."""
 
-    entries: list[Entry] = []
+    entries: list[DataEntry] = []
     same: dict[bytes, FileInfo] = {}  # equal on both sides, which the receiver notes
     set_aside: bool = False
 

@@ -12,8 +12,8 @@ from wslddp.files.data.messages import (
     CompareData,
     DataClosed,
     DataCompared,
+    DataEntry,
     DataOpened,
-    Entry,
     OpenData,
     PutData,
 )
@@ -147,7 +147,7 @@ class DataReceiver:
         else:
             raise self._failed(f"{os.fsdecode(path)} is that PC's own")
 
-    def _put(self, entry: Entry, folders_checked: set[bytes], *, set_aside: bool) -> None:
+    def _put(self, entry: DataEntry, folders_checked: set[bytes], *, set_aside: bool) -> None:
         path, info, folder = entry.path, entry.info, entry.path.rpartition(b"/")[0]
         full = self._ours.full(path) if folder in folders_checked else self._root.full(path)
         folders_checked.add(folder)
@@ -163,7 +163,7 @@ class DataReceiver:
         else:
             raise self._failed(f"{os.fsdecode(path)} was changed just now, or damaged on the way")
 
-    def _note_as_brought(self, entry: Entry) -> list[DataNote]:
+    def _note_as_brought(self, entry: DataEntry) -> list[DataNote]:
         if (ours := info_of(self._ours.full(entry.path))) is None:
             return []
         self._ours.files[entry.path] = ours

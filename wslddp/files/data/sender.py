@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from wslddp.files.carry import Ask, Shortfall, carry
 from wslddp.files.data import hub, listing
 from wslddp.files.data.listing import DataListing
-from wslddp.files.data.messages import CloseData, CompareData, DataClosed, DataCompared, Entry, PutData
+from wslddp.files.data.messages import CloseData, CompareData, DataClosed, DataCompared, DataEntry, PutData
 from wslddp.files.info import BLOCK, FileInfo
 from wslddp.files.root import Root
 from wslddp.files.store import Source, sizes_of
@@ -103,24 +103,24 @@ class DataSender:
         if group:
             yield group
 
-    def _entry(self, path: bytes) -> Entry:
+    def _entry(self, path: bytes) -> DataEntry:
         info = self._ours.files[path]
         if info.kind != "file":
-            return Entry(path, info)
+            return DataEntry(path, info)
         if _is_large(info):
-            return Entry(path, replace(info, digest=self._ours.digest_of_content(path)))
+            return DataEntry(path, replace(info, digest=self._ours.digest_of_content(path)))
         descriptor = os.open(self._ours.full(path), os.O_RDONLY | os.O_NONBLOCK)
         try:
-            return Entry(path, info, os.read(descriptor, info.size))
+            return DataEntry(path, info, os.read(descriptor, info.size))
         finally:
             os.close(descriptor)
 
-    def _read(self, group: list[bytes]) -> list[Entry]:
+    def _read(self, group: list[bytes]) -> list[DataEntry]:
         return list(map(self._entry, group))
 
-    def _read_ahead(self, files: dict[bytes, FileInfo]) -> Iterator[list[Entry]]:
+    def _read_ahead(self, files: dict[bytes, FileInfo]) -> Iterator[list[DataEntry]]:
         """Give the entries group by group. The next group is read while one is sent."""
-        before: Future[list[Entry]] | None = None
+        before: Future[list[DataEntry]] | None = None
         for group in self._groups(files):
             entries = before.result() if before else None
             before = in_background(partial(self._read, group))
@@ -129,7 +129,7 @@ class DataSender:
         if before:
             yield before.result()
 
-    def _carry_large_files(self, entries: list[Entry], on_progress: Callable[[int, int], None]) -> None:
+    def _carry_large_files(self, entries: list[DataEntry], on_progress: Callable[[int, int], None]) -> None:
         if large := [entry for entry in entries if _is_large(entry.info)]:
             source = Source()
             for entry in large:
