@@ -29,6 +29,7 @@ def read(*words):
     [
         ("import os, absent.sub as x\nfrom gone.deep import y\nimport pytest, beside", ("absent", "gone")),
         ("\ufeff'''Doc.'''\r\nprint(1)\r\nimport absent\r\n", ("absent",)),
+        ("\ufeffimport absent", ("absent",)),
         ("try:\n    import absent\nexcept ImportError:\n    pass", ()),
         ("if False:\n    import absent\ndef f():\n    import gone", ()),
         ("'''\nimport absent\n'''", ()),
@@ -52,7 +53,19 @@ def test_what_is_compared(project, tmp_path):
     )
     write(tmp_path, {"disk/a": "", "set.csv": ""})
     (project / "linked").symlink_to(tmp_path / "disk")
-    arguments = ["data/a", "--in=../set.csv", "--save-to", "runs7", "x.y=text/", "c.yaml", ".", "/", "10", "absent"]
+    arguments = [
+        "data/a",
+        "--in=../set.csv",
+        "--save-to",
+        "runs7",
+        "x.y=text/",
+        "c.yaml",
+        ".",
+        "/",
+        "10",
+        "absent",
+        "out",
+    ]
     assert sorted(read("train.py", *arguments).data) == ["../set.csv", "corpus", "data", "linked", "sets/raw", "text"]
 
 

@@ -174,6 +174,13 @@ def test_a_package_of_condas_with_no_wheel_is_named_and_torch_keeps_its_cuda(set
     assert versions(setting.python_there()[0]) == ["b 1", "lib-a 1.0", "torch 2.0+cu128"]
 
 
+def test_an_index_that_refuses_the_login_leaves_no_package_out(setting):
+    setting.uv("pip", "install", write_wheel(setting.folder / "built", "torch", "3"))
+    setting.as_if_from_conda("lib_a-1.0")
+    [failure] = setting.install(setting.url.replace("s3cr3t", "typo")).findings
+    assert (failure.code, "lib-a" in failure.summary, "401" in failure.summary) == ("install-failed", True, True)
+
+
 def test_pytorchs_own_index_is_asked_when_the_usual_ones_lack_the_build(tmp_path):
     class WithoutTheBuild(list):
         def run(self, *words, variables):

@@ -28,7 +28,6 @@ from wslddp.jobs.reporter import Reporter
 from wslddp.text import byte_size, first_few, listed
 
 _ON_THE_DISK = "/var/tmp"  # /tmp may be in RAM
-_NO_SUCH_FILE = "No solution found"
 
 
 class _Wheels(Source):
@@ -115,7 +114,7 @@ class _Install:
             member.doing = f"{bar(min(progress.written, size), size)}  {progress.last_line}"
             progress = ask(AwaitInstall(), InstallProgress)
         if progress.made is None:
-            variant = "no-index-has-it" if _NO_SUCH_FILE in progress.reason else ""
+            variant = "no-index-has-it" if progress.lacks_a_wheel else ""
             reason = indexes.without_logins(progress.reason).rstrip(".")
             raise Problem("install-failed", variant=variant, what=progress.failed_at, reason=reason)
         self._reporter.say(f"{member.label}: installed.")

@@ -14,6 +14,8 @@ from pathlib import Path
 from urllib.parse import unquote, urlparse
 
 from msgspec.structs import replace
+from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion, Version
 
 from wslddp.environment.recipe import NAME, OF_PYTORCH, VERSION, EnvironmentRecipe, Package, digest_of
 from wslddp.files.location import is_too_wide
@@ -29,8 +31,11 @@ _OWNED_BY_CONDA = re.compile(rb'site-packages/([^/"]+)-([0-9][^/"-]*)(?:-py[^/"]
 _CONDA_TORCH_FOR_CPUS, _CONDA_TORCH_FOR_GPUS = 10**9, 6 * 10**9
 
 
-def normalised(name: str) -> str:
-    return re.sub(r"[-_.]+", "-", name).lower()
+def _normalised(version: str) -> str:
+    """Write a version as a wheel has it. One that no wheel can have stays as it is."""
+    with suppress(InvalidVersion):
+        return str(Version(version))
+    return version
 
 
 def recorded_files(distribution: metadata.Distribution) -> list[list[str]]:
@@ -70,7 +75,7 @@ def _owned_by_conda(prefix: str) -> set[tuple[str, str]]:
     found = (
         each for path in Path(prefix).glob("conda-meta/*.json") for each in _OWNED_BY_CONDA.findall(path.read_bytes())
     )
-    return {(normalised(os.fsdecode(name)), os.fsdecode(version)) for name, version in set(found)}
+    return {(canonicalize_name(os.fsdecode(name)), _normalised(os.fsdecode(version))) for name, version in set(found)}
 
 
 def _editable_folder(distribution: metadata.Distribution) -> Path | None:
@@ -100,7 +105,7 @@ def _as_a_wheel_of_pytorchs(package: Package, torch: metadata.Distribution) -> P
 
 
 def _package(name: str, distribution: metadata.Distribution, conda: set[tuple[str, str]]) -> Package:
-    version = (distribution.version or "").lower()
+    version = _normalised(distribution.version or "")
     if (name, version) in conda or str(distribution.locate_file("")).startswith(_OF_THE_SYSTEM):
         return Package(name, version.partition("+")[0], "conda")
     if folder := _editable_folder(distribution):
@@ -128,7 +133,7 @@ def read(python: str, project: str) -> LocalEnvironment:
     distributions: dict[str, metadata.Distribution] = {}
     for each in metadata.distributions(path=path):
         if each.read_text("METADATA") or each.read_text("PKG-INFO") or each.read_text(""):
-            distributions.setdefault(normalised(each.name or ""), each)
+            distributions.setdefault(canonicalize_name(each.name or ""), each)
     conda = _owned_by_conda(prefix)
     packages = [_package(name, distributions[name], conda) for name in sorted(distributions)]
     if torch := distributions.get("torch"):

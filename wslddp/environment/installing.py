@@ -59,7 +59,7 @@ class _Steps:
             try:
                 return self._install("--no-deps", *(each.pin for each in packages), *(each.as_uri() for each in wheels))
             except UvFailed as failure:
-                lacking = failure.culprit(packages) if failure.has_found_no_such_version else None
+                lacking = failure.culprit(packages) if failure.lacks_a_wheel else None
                 if lacking and lacking.backend and not self._backend:
                     self._backend = ("--torch-backend", lacking.backend)
                 elif lacking and lacking.source == "conda" and lacking.name not in OF_PYTORCH:
@@ -154,7 +154,7 @@ class Installation:
             if isinstance(error, OSError):
                 return InstallProgress(failed_at="the packages", reason=str(error))
             at = error.at or str(error.culprit(self._recipe.packages) or "the packages")
-            return InstallProgress(failed_at=at, reason=error.words[-4000:])
+            return InstallProgress(failed_at=at, reason=error.words[:4000], lacks_a_wheel=error.lacks_a_wheel)
 
     def begin(self, request: BeginInstall) -> InstallProgress:
         """Start uv. Its index is that of --env, or else this PC's own, or else the seat's."""

@@ -48,6 +48,7 @@ class InstallProgress(msgspec.Struct, tag=True):
     made: MadeEnvironment | None = None
     failed_at: str = ""  # a package, or Python itself
     reason: str = ""
+    lacks_a_wheel: bool = False
 
 
 InstallRequest = PlanInstall | BeginInstall | AwaitInstall

@@ -37,7 +37,7 @@ class Package(msgspec.Struct, frozen=True):
     @property
     def pin(self) -> str:
         """The requirement for this very build. With ==, torch 2.9.0 would also admit 2.9.0+cpu."""
-        return f"{self.name}==={self.version}"
+        return f"{self.name}{'===' if self.name in OF_PYTORCH else '=='}{self.version}"
 
     @property
     def backend(self) -> str:

@@ -26,8 +26,9 @@ class UvFailed(Exception):
         self.at = ""  # what it was to install
 
     @property
-    def has_found_no_such_version(self) -> bool:
-        return "No solution found" in self.words
+    def lacks_a_wheel(self) -> bool:
+        """Whether no index has a wheel, and none could be built. An index that refuses our login has not said so."""
+        return ("No solution found" in self.words or "Failed to build" in self.words) and "401 " not in self.words
 
     def culprit(self, packages: Iterable[Package]) -> Package | None:
         """Find the package that the error names first."""

@@ -64,9 +64,9 @@ def _is_worth_a_look(path: str, left_out: Iterable[str]) -> bool:
 
 
 def paths_to_compare(arguments: Sequence[str], unsynced: Iterable[str], left_out: Sequence[str]) -> list[str]:
-    """Pick what a script's arguments point to, and those of the folders that --sync leaves out which may hold data."""
-    folders = (path for path in unsynced if not is_for_results(os.path.basename(path)))
-    found = dict.fromkeys(path for path in (*named_by(arguments), *folders) if _is_worth_a_look(path, left_out))
+    """Pick what may hold data: among the paths in a script's arguments, and the folders that --sync leaves out."""
+    inputs = (path for path in (*named_by(arguments), *unsynced) if not is_for_results(os.path.basename(path)))
+    found = dict.fromkeys(path for path in inputs if _is_worth_a_look(path, left_out))
     outermost = [path for path in found if not any(path.startswith(f"{other}/") for other in found)]
     return outermost[:MOST_PATHS]
 

@@ -48,6 +48,7 @@ class DataReceiver:
         self._root, self._project = Root(self._ours.root), Root(project)
         self._is_in_the_project = self._project.holds(self._root.path) and not is_too_wide(project)
         self._own, self._batch = self._own_folder(), new_batch()
+        self._of_all_places = OwnFolder(os.path.dirname(self._own.path))  # locked too, since places may overlap
         self._record = DataRecord(self._own.full(b"record"))
         self._unmatched = set(self._ours.files)  # by the seat's entries
         self._set_aside: list[bytes] = []
@@ -78,6 +79,7 @@ class DataReceiver:
 
     def let_go(self) -> None:
         self._own.unlock()
+        self._of_all_places.unlock()
 
     def _untouched_note(self, path: bytes, ours: FileInfo) -> DataNote | None:
         note = self._notes.get(path)
@@ -115,8 +117,8 @@ class DataReceiver:
     def _begin(self) -> None:
         if self._has_begun:
             return
-        if not self._own.lock(_FOR_ANOTHER_TRANSFER):
-            raise self._failed("another job is bringing it there")
+        if not all(each.lock(_FOR_ANOTHER_TRANSFER) for each in (self._of_all_places, self._own)):
+            raise self._failed("another job is still bringing data there")
         self._own.register()
         self._notes.update(self._record.notes())  # which that job may have added to
         self._record.save(LastTransfer(), list(self._notes.values()))

@@ -36,7 +36,7 @@ class Sources:
 
 
 def _imported(code: bytes) -> Iterator[str]:
-    for after_from, after_import in _IMPORT.findall(code.decode(errors="replace")):
+    for after_from, after_import in _IMPORT.findall(code.decode("utf-8-sig", "replace")):
         yield from [after_from] if after_from else re.findall(r"(?:^|,)\s*(\w+)", after_import)
 
 
