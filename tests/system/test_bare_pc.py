@@ -75,8 +75,9 @@ def test_each_failed_start_names_its_option_and_a_gated_model_loads(lent):
     [differs] = [item for item in done.findings if item["code"] == "data-differs"]
     assert (options[1:], "`--data data`" in differs["remedy"]) == (["--install", f"--data {MODEL}"], True)
 
-    tables = "Text(repo_id='anna/MyTexts', dataset_name='MyTexts', data_files='data/a.txt').download_and_prepare()"
+    tables = "Text(dataset_name='my_texts', data_files='data/a.txt').download_and_prepare()"
     lent.sh("SEAT", f'cd ~/ft; ~/ddp/bin/python -c "from datasets.packaged_modules.text.text import Text; {tables}"')
+    lent.sh("SEAT", "cd ~/.cache/huggingface/datasets; mv my_texts anna___my_texts")  # as if it were from the Hub
     done = typed_in(lent, "SEAT", "~/ft", f"{active} wslddp run --data {MODEL} --data hf:anna/MyTexts gated_hub.py")
     assert (done.stdout.count("has [15496] and 6 layers"), done.stdout.count("# wslddp")) == (2, 2), done
 

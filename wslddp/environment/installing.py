@@ -35,8 +35,14 @@ class _Steps:
         self.left_out: list[str] = []
 
     def _install(self, *words: str, variables: Mapping[str, str] | None = None) -> None:
-        options = ("--python", str(self._environment), *_FROM_ANY_INDEX, *self._backend)
-        self._uv.run("pip", "install", *options, *words, variables=variables)
+        """Try uv's own choice of an index first, since only then does it say that one has refused a login."""
+        command = ("pip", "install", "--python", str(self._environment), *self._backend, *words)
+        try:
+            self._uv.run(*command, variables=variables)
+        except UvFailed as failure:
+            if not failure.has_not_found_a_version:
+                raise
+            self._uv.run(*command, *_FROM_ANY_INDEX, variables=variables)
 
     def make_it_empty(self) -> None:
         """Take our own Python if it has the right version. uv looks for any other, and else downloads it."""

@@ -26,9 +26,13 @@ class UvFailed(Exception):
         self.at = ""  # what it was to install
 
     @property
+    def has_not_found_a_version(self) -> bool:
+        """An index that refuses our login has not said whether it has it."""
+        return "No solution found" in self.words and "401 Unauthorized" not in self.words
+
+    @property
     def lacks_a_wheel(self) -> bool:
-        """Whether no index has a wheel, and none could be built. An index that refuses our login has not said so."""
-        return ("No solution found" in self.words or "Failed to build" in self.words) and "401 " not in self.words
+        return self.has_not_found_a_version or "Failed to build" in self.words
 
     def culprit(self, packages: Iterable[Package]) -> Package | None:
         """Find the package that the error names first."""
