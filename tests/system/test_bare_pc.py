@@ -52,6 +52,7 @@ def make(lab, script):
 @pytest.mark.parametrize("kind", ENVIRONMENTS)
 def test_one_command_trains_a_lora_adapter(lent, kind):
     commands, active = ENVIRONMENTS[kind]
+    active += " HF_HUB_OFFLINE=1"  # or the seat, which has no internet either, tries the Hub for minutes
     make(lent, f"{LORA_PROJECT}{commands}")
     done = typed_in(
         lent, "SEAT", "~/ft", f"{active} wslddp run --sync --install --data data --data {MODEL} lora.py data"
@@ -78,8 +79,9 @@ def test_each_failed_start_names_its_option_and_a_gated_model_loads(lent):
     tables = "Text(dataset_name='my_texts', data_files='data/a.txt').download_and_prepare()"
     lent.sh("SEAT", f'cd ~/ft; ~/ddp/bin/python -c "from datasets.packaged_modules.text.text import Text; {tables}"')
     lent.sh("SEAT", "cd ~/.cache/huggingface/datasets; mv my_texts anna___my_texts")  # as if it were from the Hub
-    done = typed_in(lent, "SEAT", "~/ft", f"{active} wslddp run --data {MODEL} --data hf:anna/MyTexts gated_hub.py")
-    assert (done.stdout.count("has [15496] and 6 layers"), done.stdout.count("# wslddp")) == (2, 2), done
+    options = f"--without SEAT --data {MODEL} --data hf:anna/MyTexts"
+    done = typed_in(lent, "SEAT", "~/ft", f"{active} wslddp run {options} gated_hub.py")
+    assert (done.stdout.count("has [15496] and 6 layers"), done.stdout.count("# wslddp")) == (1, 1), done
 
 
 @pytest.mark.promise

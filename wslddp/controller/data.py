@@ -150,4 +150,6 @@ def bring(
             (transfer := _Transfer(item, spec, roster, variables, reporter)).run(members)
             for member, opened in transfer.opened.items():
                 places[member][item.path] = os.fsdecode(opened.place)
+    if any(name.startswith(paths.HUB) for name in spec.data) and hub.staying_offline(variables) and not roster.errors:
+        reporter.say("The remote PCs use only Hugging Face's cache. `--env HF_HUB_OFFLINE=0` lets them download too.")
     return places

@@ -17,6 +17,7 @@ from wslddp.controller.reach import Connections
 from wslddp.controller.reports import Reports
 from wslddp.controller.share import Sharing
 from wslddp.controller.sync import Sync, claim
+from wslddp.files.data import hub
 from wslddp.files.data.paths import HUB
 from wslddp.files.project.listing import Listing
 from wslddp.findings import Finding, Problem, has_error
@@ -192,8 +193,14 @@ class WithRemotes(Pcs):
 
         def part_on(member: Member) -> Part:
             inside = b"" if member.remote else os.fsencode(self._job.path)
+            has_models = member.remote and any(each.startswith(HUB) for each in self._spec.data)
+            offline = hub.staying_offline(self._values) if has_models else {}
             request = Start(
-                record, spec, AnyTextJson.encode(self._plan_for(member)), variables.packed(self._values), inside
+                record,
+                spec,
+                AnyTextJson.encode(self._plan_for(member)),
+                variables.packed({**self._values, **offline}),
+                inside,
             )
             return Part(member, request, ranks.index(member.label))
 

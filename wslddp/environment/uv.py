@@ -12,6 +12,7 @@ from wslddp.text import one_line
 
 _KEPT_OUTPUT = 1 << 16  # bytes
 _START_OF_AN_ERROR = re.compile(r"^\s*(error:|\N{MULTIPLICATION SIGN})", re.MULTILINE)
+_PROGRESS = re.compile(r"^ *((?:Download|Buil).*)\n", re.MULTILINE)
 _AFTER_A_NAME = r"(=| was not found| has no | @ |`|/|-[0-9])"
 # The last of these would pick torch's build by each PC's driver.
 _OVERRULED = ("VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONPATH", "UV_PYTHON", "UV_INDEX_URL", "UV_TORCH_BACKEND")
@@ -66,8 +67,8 @@ class Uv:
                 child.signal(signal.SIGKILL)
             for data, _ in child.read(0.1):
                 output = (output + data)[-_KEPT_OUTPUT:]
-                whole_lines = output.rpartition(b"\n")[0].decode(errors="replace")
-                self.last_line = one_line(without_logins(whole_lines.rpartition("\n")[2]), 60)
+                for line in _PROGRESS.findall(output.decode(errors="replace"))[-1:]:
+                    self.last_line = one_line(without_logins(line), 60)
         if child.status:
             raise UvFailed(output.decode(errors="replace"))
 

@@ -58,6 +58,14 @@ def _has_a_revision(folder: str) -> bool:
     return bool(glob.glob(os.path.join(glob.escape(folder), "snapshots/*/*")))
 
 
+def staying_offline(variables: Mapping[str, str]) -> dict[str, str]:
+    """Give the variable for a PC that has been brought its models, unless --env decides or gives it a token.
+
+    Online, transformers asks the Hub about a model that it has, and fails when a gated one is refused.
+    """
+    return {} if {"HF_HUB_OFFLINE", "HF_TOKEN"} & variables.keys() else {"HF_HUB_OFFLINE": "1"}
+
+
 def is_transient(path: bytes) -> bool:
     """Say whether a file in a cache only belongs to a download that is under way."""
     return path.endswith((b".incomplete", b".lock")) and not path.startswith(b"snapshots/")
