@@ -69,6 +69,12 @@ def test_what_is_compared(project, tmp_path):
     assert sorted(read("train.py", *arguments).data) == ["../set.csv", "corpus", "data", "linked", "sets/raw", "text"]
 
 
+def test_ignored_files_count_in_a_folder_that_is_named_for_data(project):
+    files = ["train.py", "data/plays/prepare.py", "data/plays/train.bin", "data/web/prepare.py", "src/kernel.bin"]
+    write(project, {**dict.fromkeys(files, ""), ".gitignore": "*.bin"})
+    assert list(read("train.py").data) == ["data/plays"]
+
+
 @pytest.mark.parametrize(
     ("theirs", "differs"),
     [({"a": "x", "d/b": "yy"}, False), ({"a": "x", "d/b": "y"}, True), ({"a": "x", "d/c": "yy"}, True), ({}, True)],

@@ -150,7 +150,7 @@ KINDS = {
     "variable-not-there": Kind(
         "warning",
         "{pc} does not have the {names} that is set here, so the script may look for things elsewhere.",
-        "If {pc} has the same paths, add `{options}`. A model that `--data hf:ORG/NAME` carries is found either way.",
+        "If {pc} has the same paths, add `{options}`. `--data` finds each PC's Hugging Face cache either way.",
     ),
     "install-failed": Kind(
         "error",

@@ -1,6 +1,7 @@
 """Go through a project's files, without those that are ignored or that belong to one PC."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,6 +16,7 @@ from wslddp.text import byte_order_mark
 
 _SECRETS = (b".env", b".env.local")
 _MADE_BY_PYTHON = (b"__pycache__", b".egg-info")  # on each PC for itself
+_NAMED_FOR_DATA = re.compile(rb"(^|[/_-])(data|datasets?)[/_-]", re.IGNORECASE)
 _LARGEST_IGNORE_FILE = 256 * 1024
 
 
@@ -71,6 +73,10 @@ def path_inside(root: str, folder: str) -> bytes:
     return os.fsencode(os.path.relpath(os.path.join(root, os.path.expanduser(folder)), root))
 
 
+def _is_a_plain_file(entry: os.DirEntry[bytes]) -> bool:
+    return not entry.name.startswith(b".") and os.path.isfile(entry.path)
+
+
 def is_environment(folder: str) -> bool:
     return any(os.path.exists(os.path.join(folder, name)) for name in ("pyvenv.cfg", "conda-meta"))
 
@@ -115,7 +121,8 @@ class Walk:
         self._inherited: dict[bytes, _Rules] = {}  # for each folder that is yet to be listed
         self.secrets: list[bytes] = []  # the files that were left out for what they usually hold
         self.ignored_folders: list[bytes] = []  # those that .gitignore names
-        self.unsynced: list[bytes] = []  # folders that either ignore file names, and links to folders
+        # In their order: ignored folders, links to folders, and folders of data that have ignored files.
+        self.unsynced: dict[bytes, None] = {}
 
     def _rules_in(self, prefix: bytes, names: set[bytes]) -> _Rules:
         folder, rules = self._root / os.fsdecode(prefix), self._inherited.pop(prefix)
@@ -159,7 +166,9 @@ class Walk:
         for entry in entries:
             is_wanted = self._is_wanted(entry, prefix + entry.name, rules)
             if (entry.is_symlink() or not is_wanted) and self._may_hold_data(entry):
-                self.unsynced.append(prefix + entry.name)
+                self.unsynced[prefix + entry.name] = None
+            elif not is_wanted and _NAMED_FOR_DATA.search(prefix) and _is_a_plain_file(entry):
+                self.unsynced[prefix.rstrip(b"/")] = None
             if is_wanted:
                 yield entry
 
