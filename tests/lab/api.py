@@ -81,7 +81,8 @@ class Lab:
     def __init__(self):
         self._temporary = tempfile.TemporaryDirectory(prefix="wslddp-")
         self.cwd = Path(self._temporary.name)
-        self.env = {**os.environ, "WSLDDP_LAB": str(self.cwd / "lab"), "OMP_NUM_THREADS": "1"}
+        # The PCs' disks are mounted there. In a folder that is not hidden, wslddp would take them for a project's data.
+        self.env = {**os.environ, "WSLDDP_LAB": str(self.cwd / ".lab"), "OMP_NUM_THREADS": "1"}
         self.env.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package is compiled
 
     def __enter__(self):

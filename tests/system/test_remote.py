@@ -97,7 +97,7 @@ def test_each_way_that_winrm_fails(linux_seat):
     assert codes("winrm://Admin@TEN") == ["remote-no-distro"]
     https = f"winrm+https://student@{lab.address('TEN')}"
     assert codes(https) == ["winrm-certificate"]
-    assert codes(https, f"env REQUESTS_CA_BUNDLE={lab.cwd}/lab/pcs/TEN.pem {WITH_PASSWORD}") == []
+    assert codes(https, f"env REQUESTS_CA_BUNDLE={lab.cwd}/.lab/pcs/TEN.pem {WITH_PASSWORD}") == []
     lab.fault("TEN", "no-remote-wsl")
     assert codes() == ["remote-wsl-unavailable"]
 
