@@ -78,7 +78,9 @@ def test_each_failed_start_names_its_option_and_a_gated_model_loads(lent):
 
     tables = "Text(dataset_name='my_texts', data_files='data/a.txt').download_and_prepare()"
     lent.sh("SEAT", f'cd ~/ft; ~/ddp/bin/python -c "from datasets.packaged_modules.text.text import Text; {tables}"')
-    lent.sh("SEAT", "cd ~/.cache/huggingface/datasets; mv my_texts anna___my_texts")  # as if it were from the Hub
+    # One from the Hub is kept by its owner and name, its configuration, its version and its commit.
+    place = "anna___my_texts/default/0.0.0"
+    lent.sh("SEAT", f"cd ~/.cache/huggingface/datasets; mkdir -p {place}; mv my_texts/*/0.0.0 {place}/{'1' * 40}")
     options = f"--without SEAT --data {MODEL} --data hf:anna/MyTexts"
     done = typed_in(lent, "SEAT", "~/ft", f"{active} wslddp run {options} gated_hub.py")
     assert (done.stdout.count("has [15496] and 6 layers"), done.stdout.count("# wslddp")) == (1, 1), done
