@@ -74,7 +74,7 @@ def test_windows_fails_half_way(lab, after):
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("room", [0, 60, 160])
+@pytest.mark.parametrize("room", [0, 12, 32])  # kB, of about 50 that setup writes in the distro
 def test_the_disk_is_full(lab, room):
     before = lived_in(lab, "win10")
     lab.ok("TOWER", f"{SETUP} --dry-run")  # PowerShell writes its caches
