@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from wslddp.findings import Finding
+from wslddp.text import listed
 
 MARK = b"\x1ewslddp "
 _Columns = Annotated[int, msgspec.Meta(ge=0, le=100)]
@@ -19,6 +20,7 @@ EndReason = Literal[
     "stopped",  # by the user
     "terminated",  # this PC was told to end the job, as when it shuts down
     "pc-lost",
+    "resize",  # a PC's owner has taken it back, or another PC is to join
     "script-failed",  # or its torchrun
     "not-started",
 ]
@@ -45,16 +47,18 @@ class Started(Fact):
 
 
 class AttemptOver(Fact):
-    """An attempt has failed, and what follows belongs to the next."""
+    """An attempt has ended early, and what follows belongs to the next."""
 
     next: int = 0
-    most: int = 0
+    most: int = 0  # 0 if it uses up no retry
+    joining: tuple[str, ...] = ()  # the PCs that it was ended for
 
 
 class PcAway(Fact):
     """The job waits for a PC to come back."""
 
     name: str
+    until: str = ""  # the end of its owner's pause
 
 
 class HeldUp(Fact):
@@ -100,6 +104,7 @@ class Conclusion(Fact):
     would_repeat: bool = False
     is_scripts_error: bool = False
     has_trained: bool = True
+    longest_pause: Annotated[float, msgspec.Meta(ge=0, le=1e9)] = 0
 
 
 class Output(msgspec.Struct, tag=True, omit_defaults=True):
@@ -138,8 +143,14 @@ def in_words(event: Milestone) -> str:
     match event:
         case Queued(waits_for):
             return f"Waiting for {waits_for}." if waits_for else ""
+        case AttemptOver(number, joining=[_, *_] as joining):
+            return f"The script has saved, so attempt {number} takes {listed(joining)} in. That uses up no retry."
+        case AttemptOver(number, most=0) if number:
+            return f"Attempt {number} starts as soon as enough PCs are ready. That uses up no retry."
         case AttemptOver(number, most):
             return f"Attempt {number} of {most} starts as soon as every PC is ready." if number else ""
+        case PcAway(name, until) if until:
+            return f"Waiting for {name}, which its owner has taken back until {until}."
         case PcAway(name):
             return f"Waiting for {name} to come back."
         case HeldUp(is_collecting):

@@ -8,6 +8,9 @@ from typing import NoReturn
 # Linux's SIGUSR1 and SIGUSR2, which Windows' Python has no names for.
 ABANDON = 10  # the wslddp that has started this job is gone
 STOP = 12  # `wslddp stop`
+# Two of Linux's real-time signals. They end an attempt quickly, and are no failure of the job.
+LEAVE = 40  # this PC's owner takes it back
+RESIZE = 41  # the controller takes another PC in
 
 
 class Interrupted(KeyboardInterrupt):
@@ -24,7 +27,7 @@ def number_of(interrupt: KeyboardInterrupt) -> int:
 
 def for_other_programs(number: int) -> int:
     """Give the signal that stands for this one outside wslddp."""
-    return signal.SIGTERM if number in (ABANDON, STOP) else number
+    return signal.SIGTERM if number in (ABANDON, STOP, LEAVE, RESIZE) else number
 
 
 def exit_status(number: int) -> int:
@@ -37,10 +40,14 @@ def is_on_purpose(number: int) -> bool:
     return number in (signal.SIGINT, signal.SIGQUIT, STOP)
 
 
+def is_for_a_resize(number: int) -> bool:
+    return number in (LEAVE, RESIZE)
+
+
 def ending_signals() -> list[int]:
     """List the signals that end a job on Linux. nohup stays in force."""
     hang_up = [] if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else [signal.SIGHUP]
-    return [signal.SIGINT, signal.SIGTERM, signal.SIGQUIT, ABANDON, STOP, *hang_up]
+    return [signal.SIGINT, signal.SIGTERM, signal.SIGQUIT, ABANDON, STOP, LEAVE, RESIZE, *hang_up]
 
 
 @contextmanager

@@ -59,13 +59,14 @@ class AnyTextJson:
         return msgspec.convert(json.loads(data), type)
 
 
-def write(path: AnyPath, data: bytes, *, private: bool = False) -> None:
-    """Replace a file, so that it is the old one or the new one whenever the power fails."""
+def write(path: AnyPath, data: bytes, *, private: bool = False, flushed: bool = True) -> None:
+    """Replace a file, so that it is the old one or the new one; if it is `flushed`, also when the power fails."""
     unfinished = os.fsencode(path) + b".new"
     with open(os.open(unfinished, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600 if private else 0o666), "wb") as file:
         file.write(data)
         file.flush()
-        os.fsync(file.fileno())
+        if flushed:
+            os.fsync(file.fileno())
     os.replace(unfinished, os.fsencode(path))
 
 

@@ -3,6 +3,7 @@
 import codecs
 import os
 import shlex
+import time
 from collections.abc import Iterable, Sequence
 
 _MARKS = {
@@ -78,6 +79,18 @@ def memory_size(size: float) -> str:
 
 def bit_rate(bytes_per_second: float) -> str:
     return _scaled(8 * bytes_per_second, "bit/s")
+
+
+def time_span(seconds: float) -> str:
+    """Write a longer time in its one largest unit, as in '90 s' or '3 h'."""
+    units = (("d", 86400), ("h", 3600), ("min", 60))
+    return next((f"{seconds // size:.0f} {unit}" for unit, size in units if seconds >= 2 * size), f"{seconds:.0f} s")
+
+
+def time_of_day(moment: float) -> str:
+    """Write a moment by this PC's clock, with its day unless that is today."""
+    is_today = time.localtime(moment)[:3] == time.localtime()[:3]
+    return time.strftime("%H:%M" if is_today else "%H:%M on %d %B", time.localtime(moment))
 
 
 def duration(seconds: float) -> str:

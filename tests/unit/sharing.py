@@ -8,12 +8,17 @@ import shutil
 import time
 import zipfile
 from contextlib import ExitStack
+from functools import partial
 
 from tests.unit.folders import Line, files_in
+from wslddp.files.messages import Give
 from wslddp.files.saves import exchange
 from wslddp.files.saves.agreed import Ranges
 from wslddp.files.saves.clock import Reading
+from wslddp.files.saves.copying import copy_the_save
 from wslddp.files.saves.folder import SharedFolder
+from wslddp.files.saves.layout import Layout
+from wslddp.files.saves.newest import SaveCopy
 from wslddp.files.saves.watcher import Watcher
 
 
@@ -107,6 +112,7 @@ class Group:
     def __init__(self, folder, count):
         self.pcs, self.running = [Pc(folder / name) for name in "ABC"[:count]], []
         self.findings, self.outcome = [], None
+        self.copy, self.keeps_a_copy = SaveCopy(str(self.pcs[0].folder), "out"), False
         self.new_job()
 
     def new_job(self):
@@ -117,7 +123,7 @@ class Group:
             lines_to = {pc: lines.enter_context(Line(pc.folder, most_requests=pc.most_requests)) for pc in pcs}
             participants = [exchange.Participant(pc.name, str(pc.folder), line.ask) for pc, line in lines_to.items()]
             home = pcs.index(self.pcs[0]) if self.pcs[0] in pcs else 0
-            this = exchange.Exchange("out", participants, home, self.job, Quiet())
+            this = exchange.Exchange("out", participants, home, self.job, Quiet(), self.copy)
             self.findings = this.findings
             self.outcome = run(this)
         for pc, line in lines_to.items():
@@ -127,19 +133,33 @@ class Group:
     def share(self, pcs=None, swap=""):
         """Compare the folders as before an attempt. Gives what was said: each finding's variant or code, and its PC."""
         pcs = pcs or self.pcs
-        return self._exchange(pcs, lambda this: this.before_an_attempt(len(pcs), swap))
+        return self._exchange(pcs, lambda this: this.before_an_attempt(len(pcs), swap, keeps_a_copy=self.keeps_a_copy))
 
     def bring_home(self, pcs=None):
         return self._exchange(pcs or self.pcs, exchange.Exchange.bring_home)
 
     def begin(self, pcs=None, *, swap="", has_optimiser=True):
-        said, self.running, ranges = self.share(pcs, swap), pcs or self.pcs, Ranges()
+        said, self.running, self.ranges = self.share(pcs, swap), pcs or self.pcs, Ranges()
         for rank, pc in enumerate(self.running):
-            pc.reading = Reading(pids=(os.getpid(),) * has_optimiser)
-            folder, controller = SharedFolder(str(pc.folder), "out"), _Controller(ranges, rank, pc)
+            pc.reading = Reading(pids=(os.getpid(),) * has_optimiser, layout=Layout(*[len(self.running)] * 2))
+            folder, controller = SharedFolder(str(pc.folder), "out"), _Controller(self.ranges, rank, pc)
             pc.watcher = Watcher(folder, lambda pc=pc: pc.reading, controller)
             pc.watcher.keep_spares()
         return said
+
+    def copy_the_save(self, meanwhile=lambda: None):
+        """Do as the controller does while an attempt runs. `meanwhile` happens before any content is given."""
+        things_to_do = [meanwhile]
+
+        def ask(line, request, expected):
+            while isinstance(request, Give) and things_to_do:
+                things_to_do.pop()()
+            return line.ask(request, expected)
+
+        with ExitStack() as lines:
+            asks = {pc: partial(ask, lines.enter_context(Line(pc.folder))) for pc in self.running}
+            pcs = [exchange.Participant(pc.name, str(pc.folder), each) for pc, each in asks.items()]
+            return copy_the_save(self.copy, self.copy.read(), "out", pcs, self.pcs[0].name, self.ranges.agreed)
 
     def look(self):
         for pc in self.running:

@@ -89,6 +89,8 @@ class UnreliablePcs(Pcs):
             return obs.PartSilent(pc, self.clock.now - self.silent_since[pc])
         if self.is_deaf:
             return obs.Tick()
+        if self.chance.random() < 0.05:
+            return obs.TimeToGrow(("D",))
         if has_trouble and self.chance.random() < 0.3:
             self.silent_since[pc], self.has_failed = self.clock.now, True
             return obs.PartSilent(pc, 0)
@@ -112,7 +114,8 @@ class UnreliablePcs(Pcs):
             return AttemptResult(0, [], reason="succeeded")
         if not self.started:
             return AttemptResult(1, [OBSTACLES[0]])
-        return AttemptResult(1, [], reason="pc-lost", would_repeat=self.chance.random() < 0.1)
+        reason = self.chance.choice(["pc-lost", "pc-lost", "script-failed", "resize"])
+        return AttemptResult(1, [], reason=reason, would_repeat=self.chance.random() < 0.1)
 
     def collect(self, *, has_succeeded, is_again):
         return obs.NotCollected(OBSTACLES[:1], OBSTACLES[0]) if self._has_trouble() else obs.Collected()
@@ -130,7 +133,7 @@ def run_a_job(seed):
     signals, reporter = Signals(chance), Reporter("A", told.append)
     pcs = UnreliablePcs(chance, clock, signals)
     retry = Retry(chance.choice([0, 1, 5]), wait=300)
-    rules = Rules("A", retry, queues=chance.random() < 0.5, collects=chance.random() < 0.5)
+    rules = Rules("A", retry, **{name: chance.random() < 0.5 for name in ("queues", "collects", "resizes")})
     job, _ = folder.create(folder.JobRecord(), spec={})
     place = queue.Place(job.id, pcs.names)
     loop = JobLoop(Status(rules), pcs, reporter, signals, clock, job=job, place=place, awake=Mock())
@@ -142,7 +145,8 @@ def run_a_job(seed):
     assert (type(told[-1]), told[-1].status) == (events.Conclusion, record.status)
     assert not (pcs.is_reserved or pcs.is_in_an_attempt or queue.Place("9", pcs.names).job_ahead())
     starts = [event for event in told if isinstance(event, events.Started)]
-    assert len(starts) == record.attempt * record.has_started <= 1 + retry.times
+    assert len(starts) == record.attempt * record.has_started
+    assert sum(isinstance(event, events.AttemptOver) and bool(event.most) for event in told) <= retry.times
     assert (record.state == "stopped") == any(map(interrupts.is_on_purpose, signals.sent))
     assert (record.state == "finished") == (record.status == 0)
     return record.state, record.attempt > 1

@@ -36,6 +36,9 @@ OBSERVATIONS = {
     "B-silent": [obs.PartSilent("B", 1)],
     "B-long-silent": [obs.PartSilent("B", patience.CONTROLLER)],
     "B-heard": [obs.PartHeard("B")],
+    "paused": [obs.Obstructed([finding("pc-paused", "B", host="B", until="21:30")])],
+    "C-is-ready": [obs.TimeToGrow(("C",))],
+    "owner-is-back": [obs.Signalled(interrupts.LEAVE)],
     "tick": [obs.Tick()],
     "collected": [obs.Collected()],
     "results-away": [obs.NotCollected([OFF], LEFT_BEHIND)],
@@ -46,15 +49,18 @@ OBSERVATIONS = {
 RESULTS = {
     "succeeds": AttemptResult(0, [], reason="succeeded"),
     "loses-a-pc": AttemptResult(1, [], reason="pc-lost"),
+    "saves-and-loses-a-pc": AttemptResult(1, [], reason="pc-lost", has_saved=True),
+    "B-is-taken-back": AttemptResult(1, [], reason="resize"),
+    "crashes": AttemptResult(1, [], reason="script-failed"),
     "has-a-bug": AttemptResult(1, [], reason="script-failed", would_repeat=True),
     "is-stopped-on-B": AttemptResult(1, [], reason="stopped"),
     "does-not-meet": AttemptResult(1, [finding("peer-not-running", "B", seconds=120, command="c")]),
 }
 
 
-def play(course, *, retry=0, queues=False, collects=False):
+def play(course, *, retry=0, queues=False, collects=False, **more):
     """Give the steps that follow from a course of words. A number lets that many seconds pass."""
-    status, now = Status(Rules("A", Retry(retry, wait=1000), queues, collects)), 0
+    status, now = Status(Rules("A", Retry(retry, wait=1000), queues, collects, **more)), 0
     steps = [machine.next_step(status, obs.Submitted(), now)]
 
     def observe(seen):
@@ -85,6 +91,7 @@ def sentences(steps):
 
 
 RETRY, QUEUE, SHARE = {"retry": 2}, {"queues": True}, {"collects": True}
+MIN_PCS = {"resizes": True}
 
 
 @pytest.mark.parametrize(
@@ -119,6 +126,21 @@ RETRY, QUEUE, SHARE = {"retry": 2}, {"queues": True}, {"collects": True}
         (QUEUE, "behind stop", "stopped", 143, 0, None),
         (QUEUE, "turn trains has-a-bug", "failed", 1, 1, None),
         (QUEUE | RETRY, "turn trains loses-a-pc turn busy 99999 turn trains succeeds", "finished", 0, 2, None),
+        ({}, "trains B-is-taken-back", "failed", 1, 1, None),
+        ({"is_a_part": True}, "trains B-is-taken-back", "stopped", 1, 1, None),
+        ({"is_a_part": True}, "gathered owner-is-back", "stopped", 143, 0, None),
+        (RETRY, "trains B-is-taken-back " * 5 + "trains crashes " * 2 + "trains succeeds", "finished", 0, 8, None),
+        (RETRY, "trains B-is-taken-back " + "trains crashes " * 3, "failed", 1, 4, "used-up"),
+        (RETRY, "trains B-is-taken-back paused 99999 paused 900 off trains succeeds", "finished", 0, 2, None),
+        (RETRY, "trains B-is-taken-back paused 1010 off", "failed", 1, 1, "waited"),
+        (QUEUE, "turn paused 99999 turn paused turn trains succeeds", "finished", 0, 1, None),
+        (MIN_PCS, "off", "failed", 1, 0, None),
+        (MIN_PCS, "trains loses-a-pc off trains C-is-ready crashes trains succeeds", "finished", 0, 3, None),
+        (MIN_PCS, "trains C-is-ready succeeds", "finished", 0, 1, None),
+        (MIN_PCS, "trains C-is-ready stop loses-a-pc", "stopped", 143, 1, None),
+        (MIN_PCS, "trains B-fails C-is-ready crashes", "failed", 1, 1, None),
+        (MIN_PCS, "trains saves-and-loses-a-pc " * 30 + "trains succeeds", "finished", 0, 31, None),
+        (MIN_PCS, "trains loses-a-pc " * 11, "failed", 1, 11, None),
         (SHARE, "trains succeeds collected", "finished", 0, 1, None),
         (SHARE, "trains succeeds results-away", "failed", 1, 1, None),
         (SHARE, "trains stop loses-a-pc collected", "stopped", 143, 1, None),
@@ -135,7 +157,7 @@ def test_how_a_job_ends(options, course, state, status, attempts, why_not_again)
     assert (last.task, last.status.public_state, result.status, last.status.attempts) == (None, state, status, attempts)
     assert next((item.variant for item in result.findings if item.code == "not-retried"), None) == why_not_again
     assert act.ReleasePcs() in last.actions and act.LeaveQueue() in last.actions
-    if state == "stopped":
+    if state == "stopped" and "is_a_part" not in options:
         assert [item for item in result.findings if item.severity == "error"] == []
 
 
@@ -156,6 +178,8 @@ TERMINATE, STOP = act.SignalParts(signal.SIGTERM), act.SignalParts(interrupts.ST
         ("prepared B-silent", [], act.Listen),
         ("prepared B-long-silent", [act.GiveUpOn("B"), TERMINATE], act.Listen),
         ("trains A-ends B-long-silent", [act.GiveUpOn("B")], act.Conclude),
+        ("trains C-is-ready C-is-ready", [act.SignalParts(interrupts.RESIZE)], act.Listen),
+        ("trains B-silent C-is-ready", [], act.Listen),
         ("trains stop", [STOP], act.Listen),
         ("trains ctrl-c stop", [STOP, STOP], act.Listen),
         ("trains shutdown shutdown", [TERMINATE], act.Listen),
@@ -178,6 +202,16 @@ def test_when_parts_are_stopped_and_given_up(course, actions, task):
                 "Attempt 2 of 3 starts as soon as every PC is ready.",
                 "Waiting for B to come back.",
                 "The job starts again as soon as that is out of the way.",
+            ],
+        ),
+        (
+            MIN_PCS | RETRY,
+            "trains B-is-taken-back paused paused trains C-is-ready loses-a-pc trains crashes",
+            [
+                "Attempt 2 starts as soon as enough PCs are ready. That uses up no retry.",
+                "Waiting for B, which its owner has taken back until 21:30.",
+                "The script has saved, so attempt 3 takes C in. That uses up no retry.",
+                "Attempt 4 of 5 starts as soon as every PC is ready.",
             ],
         ),
         (

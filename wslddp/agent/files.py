@@ -12,7 +12,8 @@ from wslddp.files.project import owner
 from wslddp.files.project.messages import Apply, Claim, Compare
 from wslddp.files.project.receiver import Receiver
 from wslddp.files.saves.holder import Holder
-from wslddp.files.saves.messages import Close, Install, Settle, Survey
+from wslddp.files.saves.messages import Close, Install, Settle, Survey, TakeSnapshot
+from wslddp.files.saves.snapshot import Snapshots
 from wslddp.jobs import credentials
 
 
@@ -22,7 +23,7 @@ class FileWork:
     def __init__(self) -> None:
         self.project = ""
         self.project_names: list[str] = []
-        self._open: Receiver | DataReceiver | Holder | Installation | None = None
+        self._open: Receiver | DataReceiver | Holder | Installation | Snapshots | None = None
 
     def close(self) -> None:
         if self._open:
@@ -46,6 +47,14 @@ class FileWork:
                 self.close()
                 self._open = Holder(survey)
                 return self._open.survey()
+            case TakeSnapshot() as snapshot, Snapshots() as snapshots:
+                return snapshots.take(snapshot)
+            case TakeSnapshot() as snapshot, _:
+                self.close()
+                self._open = Snapshots()
+                return self._open.take(snapshot)
+            case Give() as give, Snapshots() as snapshots:
+                return snapshots.give(give)
             case OpenData() as opening, _:
                 self.close()
                 self._open = DataReceiver(opening)

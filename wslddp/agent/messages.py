@@ -4,6 +4,8 @@ Requests are frames of MessagePack on its standard input. Each answer is a line 
 crosses a Windows shell whole, and stands out from what a login script prints.
 """
 
+from typing import Annotated
+
 import msgspec
 
 from wslddp.agent.commands import Attend, CommandOutput, Execute
@@ -15,6 +17,7 @@ from wslddp.files.leftovers import Discard, Inventory
 from wslddp.files.messages import Expect, Give, Given, Lacking, Take, Taken
 from wslddp.files.project.messages import Applied, Apply, Claim, Compare, Differences
 from wslddp.files.saves import messages as share
+from wslddp.host.gauges import Gauges
 from wslddp.jobs.reservation import Occupant, Token
 
 
@@ -77,6 +80,24 @@ class Unreserve(msgspec.Struct, tag=True):
     token: Token
 
 
+class CountGpus(msgspec.Struct, tag=True):
+    """Asks how many GPUs a job would use."""
+
+    variables: bytes  # those of --env, as JSON
+
+
+class GpuCount(msgspec.Struct, tag=True):
+    """The answer to CountGpus."""
+
+    count: Annotated[int, msgspec.Meta(ge=0, le=255)]
+
+
+class ReadGauges(msgspec.Struct, tag=True):
+    """Asks how busy this PC is, and is answered with that."""
+
+    gauges: Gauges = Gauges()
+
+
 class Failure(msgspec.Struct, tag=True):
     """The answer to a request that could not be carried out."""
 
@@ -89,7 +110,7 @@ _PolicyAnswer = Claim | Differences | Applied | share.ShareAnswer | DataAnswer |
 FileRequest = _PolicyRequest | Expect | Give | Take | Inventory | Discard
 FileAnswer = _PolicyAnswer | Lacking | Given | Taken | Inventory | Discard
 _JobRequest = Look | Reserve | Unreserve | Start | StartVerify | Follow
-Request = Hello | Ping | _JobRequest | Execute | Attend | FindCache | FileRequest
+Request = Hello | Ping | _JobRequest | Execute | Attend | FindCache | CountGpus | ReadGauges | FileRequest
 Answer = (
     Listening
     | Welcome
@@ -100,6 +121,8 @@ Answer = (
     | News
     | CommandOutput
     | CacheFound
+    | GpuCount
+    | ReadGauges
     | Failure
     | FileAnswer
 )

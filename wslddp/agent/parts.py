@@ -15,8 +15,9 @@ from msgspec.structs import replace
 from wslddp import stored
 from wslddp.files.saves.agreed import Agreed
 from wslddp.findings import Problem
-from wslddp.jobs import credentials, folder
+from wslddp.jobs import credentials, folder, live
 from wslddp.jobs.folder import Job, JobRecord
+from wslddp.jobs.live import Sample
 from wslddp.jobs.log import LogReader, LogWriter, Position
 from wslddp.jobs.plan import AttemptPlan
 from wslddp.jobs.spec import JobSpec
@@ -59,6 +60,7 @@ class News(msgspec.Struct, tag=True):
     lines: bytes
     position: Position
     is_over: bool  # the part has ended, and its log has no more
+    sample: Sample | None = None
 
 
 def _earlier_part(request: Start) -> Job | None:
@@ -84,6 +86,7 @@ def _take_over(part: Job, record: JobRecord) -> int:
         time.sleep(0.5)
     lock = part.lock()
     part.take_signals()
+    live.forget_the_samples(part)
     part.write(replace(record, created=part.read().created) if (part.path / "job.json").exists() else record)
     return lock
 
@@ -157,4 +160,4 @@ class Follower:
         if request.signal and part.is_alive:
             part.ask_to_end(request.signal)
         lines = self._reader.wait(_WAIT_FOR_NEWS)
-        return News(lines or b"", self._reader.position, is_over=lines is None)
+        return News(lines or b"", self._reader.position, lines is None, live.own_sample(part))

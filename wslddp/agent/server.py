@@ -8,7 +8,8 @@ import socket
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from typing import BinaryIO
+from functools import cached_property
+from typing import TYPE_CHECKING, BinaryIO
 
 import msgspec
 
@@ -18,12 +19,15 @@ from wslddp.agent.commands import Attend, Execute, Execution
 from wslddp.agent.files import FileWork
 from wslddp.agent.messages import (
     Answer,
+    CountGpus,
     Failure,
+    GpuCount,
     Hello,
     Listening,
     Look,
     Occupants,
     Ping,
+    ReadGauges,
     Request,
     Reserve,
     Unreserve,
@@ -38,8 +42,12 @@ from wslddp.files.data.messages import CacheFound, FindCache
 from wslddp.files.project import owner
 from wslddp.files.project.in_use import used_by_a_job
 from wslddp.findings import Problem
+from wslddp.host import hardware
 from wslddp.jobs import credentials, reservation
 from wslddp.torchrun import pythons
+
+if TYPE_CHECKING:
+    from wslddp.host.gauge_reader import GaugeReader
 
 _LONG_STAY = 20  # seconds, after which the seat's work is worth keeping this PC awake for
 
@@ -64,6 +72,12 @@ class AgentServer:
         self._saved_python, self._execution = saved_python, Execution()
         self._files, self._follower, self._in_use = FileWork(), parts.Follower(), ExitStack()
         self._reservation = reservation.Reservation()
+
+    @cached_property
+    def _gauges(self) -> "GaugeReader":
+        from wslddp.host.gauge_reader import GaugeReader
+
+        return GaugeReader()
 
     def _welcome(self, hello: Hello) -> Welcome:
         folder = owner.folder_for(location.choose(list(map(os.fsdecode, hello.folders))), hello.project_names)
@@ -134,6 +148,10 @@ class AgentServer:
                     os.chdir(self._files.project)
                 python, env = self._as_for_a_job(request)
                 return CacheFound(os.fsencode(hub.cache_folder(request.cache, env, python)))
+            case CountGpus(variables):
+                return GpuCount(len(hardware.visible_gpus(credentials.for_this_work() | json.loads(variables))))
+            case ReadGauges():
+                return ReadGauges(self._gauges.read())
             case _:
                 return self._files.carry_out(request, following)
 

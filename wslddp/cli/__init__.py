@@ -23,6 +23,7 @@ from wslddp.cli import (
     serve,
     setup,
     status,
+    top,
     undo,
     verify,
 )
@@ -37,6 +38,7 @@ for _command in (
     bench.bench,
     run.run,
     jobs.jobs,
+    top.top,
     jobs.logs,
     jobs.stop,
     fetch.fetch,

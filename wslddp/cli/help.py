@@ -7,7 +7,7 @@ from typer.core import TyperGroup
 SECTIONS = {
     "Make your own torchrun command work": ("setup", "verify", "explain", "env", "status", "refresh", "undo"),
     "Start a job on all PCs from this one": ("serve", "pair", "run", "bench", "exec"),
-    "Look after jobs": ("jobs", "logs", "stop", "fetch", "clean"),
+    "Look after jobs": ("jobs", "top", "logs", "stop", "fetch", "clean"),
 }
 _LONGEST_SUMMARY = 66  # characters
 

@@ -40,7 +40,7 @@ def _say_goodbye(screen: Screen, job: str, event: events.Started | events.Queued
         return
     screen.say()
     screen.say(f"Job {job} runs on {listed(event.pcs)}. You may close this terminal.")
-    screen.say(f"`wslddp logs -f {job}` shows its output, and `wslddp stop {job}` ends it.")
+    screen.say(f"`wslddp logs -f {job}` shows its output, `wslddp top` its speed, and `wslddp stop {job}` ends it.")
 
 
 def _follow(screen: Screen, submission: Submission, *, detach: bool) -> NoReturn:

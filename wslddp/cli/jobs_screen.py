@@ -2,7 +2,7 @@
 
 import shutil
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import NoReturn
@@ -13,15 +13,13 @@ from wslddp.cli.viewer import Viewer
 from wslddp.findings import Problem
 from wslddp.jobs import folder, log, reading
 from wslddp.jobs.folder import Job, JobRecord
-from wslddp.text import first_few, listed, one_line
+from wslddp.text import first_few, listed, one_line, time_span
 
 _STOPS_WITHIN = 60  # seconds in which a job says nothing new
-_UNITS = (("d", 86400), ("h", 3600), ("min", 60))
 
 
 def _age(record: JobRecord) -> str:
-    seconds = max(time.time() - record.created, 0)
-    return next((f"{seconds // size:.0f} {unit}" for unit, size in _UNITS if seconds >= 2 * size), f"{seconds:.0f} s")
+    return time_span(max(time.time() - record.created, 0))
 
 
 def _as_json(job: Job, record: JobRecord) -> dict[str, object]:
@@ -159,6 +157,14 @@ def _wait_for_its_end(screen: Screen, job: Job) -> None:
         time.sleep(0.2)
 
 
+def _mention_the_pause(records: Iterable[JobRecord], screen: Screen) -> None:
+    if borrowers := sorted({record.borrower for record in records if record.borrower and record.state == "stopped"}):
+        screen.say(
+            f"That has ended it on {listed(borrowers)} too. To have this PC back for a while, and let such a job go "
+            "on later or without it, use `wslddp serve --pause 3h`."
+        )
+
+
 def stop(screen: Screen, job: Job) -> NoReturn:
     screen.fields["job"] = job.id
     if job.is_alive:
@@ -166,6 +172,7 @@ def stop(screen: Screen, job: Job) -> NoReturn:
         _wait_for_its_end(screen, job)
         record = job.read()
         screen.say(f"Job {job.id} is stopped." if record.state == "stopped" else f"Job {job.id} has {record.state}.")
+        _mention_the_pause([record], screen)
     else:
         screen.say(f"Job {job.id} has ended already: it has {job.read().state}.")
         for other in folder.all_jobs():
@@ -199,6 +206,7 @@ def stop_all(screen: Screen) -> NoReturn:
         )
     for number in (each for each in states if each not in stopped):
         screen.say(f"Job {number} has {states[number]}.")
+    _mention_the_pause((job.read() for job in alive), screen)
     if not alive:
         screen.say("No job runs or waits on this PC.")
     screen.fields["jobs"] = [{"id": number, "state": state} for number, state in states.items()]

@@ -46,6 +46,7 @@ class _OwnersScreen:
         screen.say("Pairing is one-way. But during a job, torch's own ports let either PC run code on the other.")
         log = location.from_home(str(request_log.path()))
         screen.say(f"Its jobs are shown here. Each of its requests is logged in {log}.")
+        screen.say("To have it back for a while, run `wslddp serve --pause 3h` in another terminal.")
         if not state.linux.wsl:
             screen.say(f"On Linux nothing is filtered: only your own firewall decides who reaches port {SERVE_PORT}.")
 

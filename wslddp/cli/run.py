@@ -27,6 +27,14 @@ _Queue = Annotated[bool, typer.Option("--queue", help="Wait until the PCs are fr
 _Pcs = Annotated[
     int | None, typer.Option("--pcs", metavar="N", min=1, max=8, help="Run on whichever N of the PCs are free first.")
 ]
+_MinPcs = Annotated[
+    int | None,
+    typer.Option("--min-pcs", metavar="N", min=1, max=8, help="Go on while N PCs are there. Others join on return."),
+]
+_StallAfter = Annotated[
+    float | None,
+    typer.Option("--stall-after", metavar="SECONDS", help="End an attempt that makes no step for so long."),
+]
 _Timeout = Annotated[
     float | None,
     typer.Option(
@@ -60,6 +68,8 @@ def run(
     resume_with: _ResumeWith = None,
     detach: _Detach = False,
     retry: _Retry = 0,
+    min_pcs: _MinPcs = None,
+    stall_after: _StallAfter = None,
     queue: _Queue = False,
     pcs: _Pcs = None,
     compress: options.Compress = None,
@@ -90,7 +100,15 @@ def run(
     from wslddp.inside.traffic import TrafficOption
     from wslddp.jobs import variables
     from wslddp.jobs.command import Command
-    from wslddp.jobs.spec import Choice, JobSpec, Retry, parse_resume_with, parse_share
+    from wslddp.jobs.spec import (
+        Choice,
+        JobSpec,
+        Retry,
+        parse_resume_with,
+        parse_share,
+        parse_stall_after,
+        wants_steps_counted,
+    )
     from wslddp.settings import parse_peers, parse_ports, parse_pythons, parse_timeout
     from wslddp.transport.pc import this_pc
 
@@ -120,6 +138,9 @@ def run(
                 share=parse_share(share),
                 resume_with=parse_resume_with(resume_with),
                 retry=Retry.parse(retry, timeout),
+                min_pcs=min_pcs or 0,
+                stall_after=parse_stall_after(stall_after),
+                counts_steps=wants_steps_counted({**os.environ, **values}),
                 queue=queue,
                 detach=detach,
                 traffic=TrafficOption.parse(compress, average_every),

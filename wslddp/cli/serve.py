@@ -13,6 +13,10 @@ def serve(
         bool | None, typer.Option("--at-logon/--no-at-logon", help="Also serve whenever you sign in; or no longer.")
     ] = None,
     new_code: Annotated[bool, typer.Option("--new-code", help="Show a code, although a PC is paired.")] = False,
+    pause: Annotated[
+        str | None, typer.Option("--pause", metavar="DURATION", help="Take this PC back at once, as for 90m or 3h.")
+    ] = None,
+    unpause: Annotated[bool, typer.Option("--unpause", help="Lend it again before the pause is over.")] = False,
     distro: options.Distro = "",
     yes: options.Yes = False,
     json: options.Json = False,
@@ -31,7 +35,15 @@ def serve(
     with reporting("serve", json) as screen:
         with usage():
             wishes = Wishes(peers=parse_peers(peer) if peer else None, serve=True, serve_at_logon=at_logon)
+            if sum((pause is not None, unpause, bool(peer or new_code) or at_logon is not None)) > 1:
+                raise ValueError("--pause and --unpause each stand alone.")
         handover.to_distro(distro)
+        if pause is not None or unpause:
+            from wslddp.cli import pausing
+
+            if pause is None:
+                pausing.lend_again(screen)
+            pausing.take_back(screen, pause)
         from wslddp.cli import lending
 
         if from_logon:

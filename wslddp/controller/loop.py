@@ -201,5 +201,6 @@ def note_the_end(job: Job, reporter: Reporter, result: AttemptResult) -> None:
             would_repeat=result.would_repeat,
             is_scripts_error=result.is_scripts_error,
             has_trained=result.has_trained,
+            longest_pause=result.longest_pause,
         )
     )

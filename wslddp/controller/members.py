@@ -1,7 +1,8 @@
 """Choose the PCs of an attempt among those that the job may use. These are pure functions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 
 from wslddp.jobs.reservation import Occupant
 from wslddp.text import first_few, listed, one_line
@@ -17,21 +18,26 @@ class Candidate:
     is_required: bool = False  # --first names it
     has_run_the_job: bool = False  # in the last attempt, so it has the newest saves
 
+    def is_usable(self, *, only_if_free: bool) -> bool:
+        return self.has_answered and not (only_if_free and self.occupants)
+
+    @property
+    def merit(self) -> tuple[bool, ...]:
+        return self.is_required, self.has_run_the_job, not self.occupants
+
 
 def choose(candidates: Sequence[Candidate], count: int, *, only_if_free: bool) -> list[int]:
     """Give the places of `count` of the candidates; none if they cannot be had. Of equal ones, the earlier is taken."""
-
-    def is_usable(pc: Candidate) -> bool:
-        return pc.has_answered and not (only_if_free and pc.occupants)
-
-    def merit(place: int) -> tuple[bool, ...]:
-        pc = candidates[place]
-        return pc.is_required, pc.has_run_the_job, not pc.occupants
-
-    usable = [place for place, pc in enumerate(candidates) if is_usable(pc)]
-    if len(usable) < count or not all(is_usable(pc) for pc in candidates if pc.is_required):
+    usable = [place for place, pc in enumerate(candidates) if pc.is_usable(only_if_free=only_if_free)]
+    if len(usable) < count or not all(place in usable for place, pc in enumerate(candidates) if pc.is_required):
         return []
-    return sorted(sorted(usable, key=merit, reverse=True)[:count])
+    return sorted(sorted(usable, key=lambda place: candidates[place].merit, reverse=True)[:count])
+
+
+def most_that_fit(places: Sequence[int], sizes: range, fits: Callable[[Sequence[int]], bool]) -> list[int]:
+    """Give the largest choice among these places that fits; none if none does. The earlier ones are preferred."""
+    choices = (choice for size in reversed(sizes) for choice in combinations(places, size))
+    return sorted(next((choice for choice in choices if fits(choice)), ()))
 
 
 def name_of(job: Occupant, this_pc: str) -> str:

@@ -83,6 +83,13 @@ class PartEnded:
 
 
 @dataclass(frozen=True)
+class TimeToGrow:
+    """These PCs are ready to join, and the script has just saved."""
+
+    pcs: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Concluded:
     """What the parts have said comes to this."""
 
@@ -106,7 +113,7 @@ class Signalled:
 
 
 OfTheQueue = Submitted | Behind | OurTurn | Busy
-OfTheParts = Tick | PartStarted | PartSilent | PartHeard | PartEnded
+OfTheParts = Tick | PartStarted | PartSilent | PartHeard | PartEnded | TimeToGrow
 Observation = (
     OfTheQueue | Gathered | Prepared | Obstructed | OfTheParts | Concluded | Collected | NotCollected | Signalled
 )

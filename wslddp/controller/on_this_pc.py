@@ -86,7 +86,12 @@ class OnThisPc(Pcs):
         """Give the result. Later attempts keep to the PCs of this one."""
         plan = self._plan
         same_pcs = replace(plan.choice, available=False, without=tuple({*plan.choice.without, *self._left_out}))
-        self._plan = replace(plan, choice=same_pcs, timeout=min(plan.timeout, MEETING_AGAIN_WITHIN))
+        self._plan = replace(
+            plan,
+            choice=same_pcs,
+            timeout=min(plan.timeout, MEETING_AGAIN_WITHIN),
+            longest_pause=max(plan.longest_pause, self._result.longest_pause),
+        )
         return self._result
 
     def release(self) -> None:

@@ -18,6 +18,7 @@ from wslddp.controller.reach import ANSWERS_WITHIN, Connections
 from wslddp.files.saves.agreed import Agreed, Ranges
 from wslddp.findings import Problem
 from wslddp.group.members import Member
+from wslddp.jobs.live import Sample
 from wslddp.tasks import unattended
 
 _TO_START = 60  # seconds
@@ -39,6 +40,7 @@ class Part:
     status: int | None = None
     was_told_to_end: bool = False  # so what it says from then on is no news
     conclusion: events.Conclusion | None = None
+    sample: Sample | None = None
 
 
 class Parts:
@@ -54,11 +56,11 @@ class Parts:
         self.all, self._connections, self._show = parts, connections, show
         self._would_gain_by_install = would_gain_by_install
         self._arrivals: queue.Queue[tuple[Part, events.Event | obs.OfTheParts]] = queue.Queue(256)
-        self._ranges, self._is_over = Ranges(), threading.Event()
+        self.ranges, self._is_over = Ranges(), threading.Event()
 
     @property
     def agreed(self) -> Agreed:
-        return self._ranges.agreed
+        return self.ranges.agreed
 
     def _bring(self, part: Part, arrival: events.Event | obs.OfTheParts) -> None:
         while not self._is_over.is_set():
@@ -99,7 +101,7 @@ class Parts:
                 return
             if news.is_over:
                 raise Problem("job-failed", how="was lost (its wslddp has ended without a word)")
-            request.position = news.position
+            request.position, part.sample = news.position, news.sample
             for event in events.from_lines(news.lines):
                 self._bring(part, with_advice_to_install(event, self._would_gain_by_install))
                 has_concluded |= isinstance(event, events.Conclusion)
@@ -132,14 +134,14 @@ class Parts:
                 part.conclusion, part.status = arrival, arrival.status
                 return obs.PartEnded(part.member.label, has_failed=bool(arrival.status))
             case events.Proven(ranges):
-                self._ranges.hear(part.rank, ranges)
+                self.ranges.hear(part.rank, ranges)
             case obs.PartEnded():
                 part.status = 1
                 return arrival
             case obs.PartSilent() | obs.PartHeard():
                 part.is_silent = isinstance(arrival, obs.PartSilent)
                 return arrival
-            case _ if not isinstance(arrival, obs.Tick | obs.PartStarted):
+            case _ if not isinstance(arrival, obs.Tick | obs.PartStarted | obs.TimeToGrow):
                 self._show(part, arrival)
         return obs.Tick()
 

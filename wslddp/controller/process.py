@@ -92,12 +92,15 @@ def _run(job: Job, variables: dict[str, str], reporter: Reporter, signals: inter
     logging.getLogger("wslddp").setLevel(logging.INFO if spec.verbose else logging.WARNING)
     if spec.queue:
         project.remember(job, spec)
-    if spec.retry.times:
-        reporter.warn([finding("script-must-resume", reporter.pc)])
-    collects = bool(spec.share) and not job.record.controller
-    status = Status(Rules(reporter.pc, spec.retry, spec.queue, collects), attempts=job.record.attempt - 1)
+    is_a_part = bool(job.record.controller)
+    collects = bool(spec.share) and not is_a_part
+    rules = Rules(reporter.pc, spec.retry, spec.queue, collects, resizes=bool(spec.min_pcs), is_a_part=is_a_part)
+    if rules.starts_again:
+        reporter.warn(
+            [finding("script-must-resume", reporter.pc, option="--retry" if spec.retry.times else "--min-pcs")]
+        )
     return loop.JobLoop(
-        status,
+        Status(rules, attempts=job.record.attempt - 1),
         _pcs_of(job, spec, variables, reporter, signals),
         reporter,
         signals,

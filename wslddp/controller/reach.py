@@ -73,9 +73,12 @@ class Connections:
     def __init__(self, start_agent: Callable[[Pc], Agent] = Agent) -> None:
         self._start_agent = start_agent
         self._agents: dict[Remote | None, tuple[Agent, Member]] = {}
+        self._is_cut = False
 
     def agent(self, member: Member) -> Agent:
         """Give the agent on a PC that has been reached; a new one if the last has ended."""
+        if self._is_cut:
+            raise Problem("remote-lost", host=member.label, reason="the attempt has ended")
         if (agent := self.open_agent(member)) is None:
             agent = self._start_agent(member.pc)
             self._agents[member.remote] = agent, member
@@ -127,6 +130,11 @@ class Connections:
         """Let go of the agents. One that no longer answers is left to end by itself."""
         are_done(self.keep_only(()), _TO_CLOSE)
 
+    def cut(self) -> None:
+        """Let go of the agents without waiting, and start no more. That fails what other threads ask of them."""
+        self._is_cut = True
+        self.keep_only(())
+
 
 def outdated_serves(reached: Iterable[Member]) -> list[Finding]:
     """Warn of each `wslddp serve` that has outlived an upgrade. These PCs are known to have our version installed."""
@@ -137,9 +145,17 @@ def outdated_serves(reached: Iterable[Member]) -> list[Finding]:
     ]
 
 
-def as_left_out(member: Member) -> Finding:
+def as_left_out(member: Member, *, for_now: bool = False) -> Finding:
     """Warn that the job does without a PC that has failed."""
-    return finding("left-out", member.label, evidence=member.failures[0].summary)
+    return finding("left-out", member.label, variant="for-now" * for_now, evidence=member.failures[0].summary)
+
+
+def why_away(member: Member) -> str:
+    """Say in a few words why a PC does not take part."""
+    until = member.failures[0].values.get("until") if member.failures else None
+    if until or not member.failures or may_be_off(member):
+        return f"paused by its owner until {until}" if until else "does not answer"
+    return member.failures[0].summary
 
 
 def may_be_off(member: Member) -> bool:

@@ -19,6 +19,8 @@ def _reason(parts: Sequence[Part]) -> events.EndReason:
         return "stopped"
     if "succeeded" in said:  # a PC says so only once every PC has told it that torchrun has succeeded
         return "succeeded"
+    if "resize" in said and any(part.has_started for part in parts):
+        return "resize"
     if not any(part.has_started for part in parts):
         return "not-started"
     return "script-failed" if "script-failed" in said else "pc-lost"
@@ -96,4 +98,5 @@ class Reports:
             ),
             is_scripts_error=conclusion.is_scripts_error,
             has_trained=any(each.has_trained for each in conclusions),
+            longest_pause=max((each.longest_pause for each in conclusions), default=0),
         )

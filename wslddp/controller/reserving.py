@@ -11,6 +11,7 @@ from wslddp.controller import observations as obs
 from wslddp.controller.members import Candidate
 from wslddp.controller.reach import ANSWERS_WITHIN, Connections
 from wslddp.controller.roster import Roster
+from wslddp.controller.sizing import Sizing
 from wslddp.findings import Finding, Problem, finding
 from wslddp.group.members import Member
 from wslddp.jobs.reservation import Occupant
@@ -60,11 +61,17 @@ class Reservations:
         self._warn([finding("pc-busy", pc.label, jobs=in_words(jobs)) for pc, jobs in occupants.items() if jobs])
 
     def take(
-        self, roster: Roster, count: int, last_used: Collection[Remote | None], *, only_if_free: bool
+        self,
+        roster: Roster,
+        count: int,
+        last_used: Collection[Remote | None],
+        sizing: Sizing | None,
+        *,
+        only_if_free: bool,
     ) -> list[Member] | obs.Busy | obs.Obstructed:
-        """Reserve `count` of a roster's PCs, or with 0 all of them, and give those."""
+        """Reserve `count` of a roster's PCs, or with 0 all of them, and give those. With `sizing`, that decides."""
         pcs = roster.by_preference()
-        has_a_choice, count = bool(count or only_if_free), count or len(pcs)
+        has_a_choice, count = bool(count or only_if_free), sizing.least if sizing else count or len(pcs)
         occupants = self._ask(Look(self._occupant.token), pcs) if has_a_choice else {}
 
         def candidates() -> list[Candidate]:
@@ -75,16 +82,22 @@ class Reservations:
                 for pc in pcs
             ]
 
-        if chosen := [pcs[place] for place in members.choose(candidates(), count, only_if_free=only_if_free)]:
+        def choose(*, only_if_free: bool) -> list[int]:
+            if sizing:
+                return sizing.choose([pc.remote for pc in pcs], candidates(), only_if_free=only_if_free)
+            return members.choose(candidates(), count, only_if_free=only_if_free)
+
+        if chosen := [pcs[place] for place in choose(only_if_free=only_if_free)]:
             self.release(keeping=chosen)
             self._held |= {member.remote: member for member in chosen}
             found = self._ask(Reserve(self._occupant, only_if_free), chosen)
-            if len(found) == count and not (only_if_free and any(found.values())):
+            if len(found) == len(chosen) and not (only_if_free and any(found.values())):
                 self._warn_of_others({member: found[member] for member in chosen})
                 return chosen
             occupants |= found
             if only_if_free:  # another controller has been quicker
                 self.release()
-        if only_if_free and members.choose(candidates(), count, only_if_free=False) and any(occupants.values()):
+        if only_if_free and choose(only_if_free=False) and any(occupants.values()):
             return obs.Busy(members.what_is_awaited(candidates(), count, self._occupant.controller))
-        return obs.Obstructed(roster.errors)
+        unfit = sizing.unfit([pc.remote for pc in pcs if not pc.failures], is_error=True) if sizing else []
+        return obs.Obstructed([*roster.errors, *unfit])

@@ -10,7 +10,7 @@ from wslddp.jobs.spec import Retry
 
 
 def state_after(result: AttemptResult) -> JobState:
-    return "stopped" if result.reason == "stopped" else "failed" if result.status else "finished"
+    return "stopped" if result.reason in ("stopped", "resize") else "failed" if result.status else "finished"
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,14 @@ class Rules:
     retry: Retry = field(default_factory=Retry)
     queues: bool = False
     collects: bool = False  # there are results to bring here at the end
+    resizes: bool = False  # with --min-pcs
+    is_a_part: bool = False  # of another PC's job, which decides what follows an attempt
     lost_after: float = patience.CONTROLLER  # seconds without a word from a part
+
+    @property
+    def starts_again(self) -> bool:
+        """Whether the user has said that the script can go on from its saves."""
+        return bool(self.retry.times) or self.resizes
 
 
 @dataclass(frozen=True)
@@ -50,6 +57,9 @@ class Status:
     rules: Rules
     phase: Phase = "gathering"
     attempts: int = 0  # in which a torchrun has started
+    resizes: int = 0  # of those, the ones that have used up no retry
+    fruitless: int = 0  # attempts in a row that have lost a PC before a save
+    joining: tuple[str, ...] = ()  # the PCs for which the present attempt is being ended
     waits_for: str = ""  # in the queue
     obstacles: Obstacles | None = None
     ranked: tuple[str, ...] = ()  # also the PCs where someone else types the command
@@ -59,6 +69,10 @@ class Status:
     deadline: float = math.inf  # for the parts that are left to end
     signal: int = 0  # that ends the job
     result: AttemptResult | None = None  # of the last attempt, and in the end of the job
+
+    @property
+    def has_a_retry_left(self) -> bool:
+        return self.attempts - self.resizes <= self.rules.retry.times
 
     @property
     def running_parts(self) -> list[PartStatus]:

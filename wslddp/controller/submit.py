@@ -20,11 +20,12 @@ from wslddp.text import one_line
 def _checked(spec: JobSpec) -> JobSpec:
     """Raise Problem for a job that cannot run, as far as that is known without asking another PC."""
     count, most = spec.choice.count, 1 + len(spec.remotes)
-    if count > most:
-        have = f"this PC and its remotes are only {most}" if spec.remotes else "this PC has no remotes"
-        raise Problem("bad-usage", reason=f"--pcs {count} asks for too many PCs: {have}.")
+    for option, wanted in (("--pcs", count), ("--min-pcs", spec.min_pcs)):
+        if wanted > most:
+            have = f"this PC and its remotes are only {most}" if spec.remotes else "this PC has no remotes"
+            raise Problem("bad-usage", reason=f"{option} {wanted} asks for too many PCs: {have}.")
     if count and not spec.remotes:
-        spec = replace(spec, choice=Choice(local=True))
+        spec = replace(spec, choice=Choice(local=True), min_pcs=0)
     if process.has_a_controller(spec):
         project.require_syncable(spec)
     elif spec.sync and not spec.choice.local:

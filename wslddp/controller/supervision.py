@@ -5,9 +5,9 @@ import signal
 from dataclasses import replace
 from typing import Any
 
-from wslddp import events
+from wslddp import events, interrupts
 from wslddp.controller.actions import Conclude, GiveUpOn, Listen, SignalParts, Step, Tell
-from wslddp.controller.observations import OfTheParts, PartEnded, PartHeard, PartSilent, PartStarted
+from wslddp.controller.observations import OfTheParts, PartEnded, PartHeard, PartSilent, PartStarted, TimeToGrow
 from wslddp.controller.status import Status
 
 TO_FOLLOW = 12  # seconds for the others to end by themselves when one has failed, as they do once they have met
@@ -23,6 +23,11 @@ def _is_anyone_left_to_hear(status: Status) -> bool:
     return not all(part.is_silent for part in status.running_parts)
 
 
+def _trains_undisturbed(status: Status) -> bool:
+    is_whole = not any(part.has_ended or part.is_silent for part in status.parts)
+    return status.phase == "running" and status.is_training and is_whole
+
+
 def _as_started(status: Status, ranked: tuple[str, ...]) -> tuple[Status, Tell]:
     started = replace(status, attempts=status.attempts + 1, is_training=True, ranked=ranked, obstacles=None)
     return started, Tell(events.Started(list(ranked)))
@@ -34,7 +39,7 @@ def _conclude(status: Status) -> Step:
     if not status.is_training and any(part.has_started for part in status.parts):
         status, announcement = _as_started(status, status.ranked)
         actions.append(announcement)
-    may_try_again = not status.signal and status.attempts <= status.rules.retry.times
+    may_try_again = not status.signal and status.has_a_retry_left
     return Step(replace(status, phase="stopping"), actions, Conclude(may_try_again))
 
 
@@ -89,6 +94,8 @@ def supervise(status: Status, seen: OfTheParts, now: float) -> Step:
             return _after_silence(status, seen, now)
         case PartHeard(pc):
             status = _with_part(status, pc, is_silent=False)
+        case TimeToGrow(pcs) if _trains_undisturbed(status):
+            return stop_parts(replace(status, joining=pcs), interrupts.RESIZE, now)
         case PartEnded():
             return _after_an_end(status, seen, now)
     return go_on(status, now)

@@ -2,25 +2,26 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from concurrent.futures import Future
 from dataclasses import replace
 
 import msgspec
 
 from wslddp.agent.parts import Start
 from wslddp.controller import observations as obs
-from wslddp.controller import project, reach
+from wslddp.controller.dashboard import Dashboard
 from wslddp.controller.gathering import Gathering
 from wslddp.controller.parts import Part, Parts
 from wslddp.controller.pcs import Observe, Pcs
 from wslddp.controller.reach import Connections
 from wslddp.controller.reports import Reports
+from wslddp.controller.resizing import Resizing
 from wslddp.controller.share import Sharing
-from wslddp.controller.sync import Sync, claim
+from wslddp.controller.sizing import Sizing
+from wslddp.controller.supplies import Supplies
 from wslddp.files.data import hub
 from wslddp.files.data.paths import HUB
-from wslddp.files.project.listing import Listing
-from wslddp.findings import Finding, Problem, has_error
+from wslddp.files.saves.layout import Layout
+from wslddp.findings import Finding, Problem
 from wslddp.group.members import Member
 from wslddp.jobs import resuming, variables
 from wslddp.jobs.folder import Job, JobRecord
@@ -30,9 +31,8 @@ from wslddp.jobs.reservation import Occupant
 from wslddp.jobs.result import AttemptResult
 from wslddp.jobs.spec import Choice, JobSpec
 from wslddp.node.inputs import PLACE_VARIABLES
-from wslddp.settings import Peer, Remote
+from wslddp.settings import Peer
 from wslddp.stored import AnyTextJson
-from wslddp.tasks import in_background
 from wslddp.text import listed
 from wslddp.torchrun.process import Streams, TerminalSize
 
@@ -44,6 +44,7 @@ class WithRemotes(Pcs):
 
     _parts: Parts  # of the last attempt
     _reports: Reports
+    _dashboard: Dashboard
 
     def __init__(
         self,
@@ -57,15 +58,16 @@ class WithRemotes(Pcs):
         """`values` are those of --env."""
         self._job, self._spec, self._occupant, self._values = job, spec, occupant, values
         self._reporter, self._connections = reporter, connections
-        self._command = spec.command.relative_to(spec.folder) if spec.sync else spec.command
-        self._gathering = Gathering(spec, occupant, connections, reporter)
-        self._sharing = Sharing(spec.share, occupant.token, connections, reporter) if spec.share else None
-        self._listing: Future[Listing] | None = None  # read ahead, while the PCs are reached
-        if spec.sync and spec.remotes and not spec.queue:
-            self._listing = in_background(lambda: project.to_sync(spec))
-        self._served: set[Remote | None] = set()  # the PCs that an attempt has been prepared on
-        here = {os.path.abspath(each): os.path.abspath(each) for each in spec.data if not each.startswith(HUB)}
-        self._data_places: dict[Remote | None, dict[str, str]] = {None: here}
+        sizing = Sizing(spec, values) if spec.min_pcs else None
+        self._gathering = Gathering(spec, occupant, connections, reporter, sizing)
+        self._supplies = Supplies(job, spec, values, reporter)
+        self._sharing, self._resizing = None, None
+        if spec.share:
+            self._sharing = Sharing(spec.share, occupant.token, connections, reporter, keeps_a_copy=bool(sizing))
+        if self._sharing and sizing:
+            self._resizing = Resizing(sizing, self._gathering, self._supplies, self._sharing, occupant, reporter)
+        self._longest_pause = 0.0
+        self._missed: set[str] = set()  # PCs that have saves which no other has
         self._ranked: tuple[Peer, ...] = ()
         self._attempt = 0
         self._started_parts: Sequence[Part] = ()  # of the last attempt in which a torchrun has started
@@ -84,33 +86,6 @@ class WithRemotes(Pcs):
     def gather(self, *, only_if_free: bool) -> obs.Gathered | obs.Busy | obs.Obstructed:
         return self._gathering.gather(only_if_free=only_if_free)
 
-    def _bring_the_project(self, newcomers: Sequence[Member]) -> None:
-        """Sync the remotes that the job has not run on yet, or only mark their folders as this project's."""
-        roster, spec = self._gathering.roster, self._spec
-        remotes = {member: reached for member, reached in roster.remotes.items() if member in newcomers}
-        if spec.sync and remotes:
-            ahead, self._listing = self._listing, None
-            files = ahead.result() if ahead else project.to_sync(spec)
-            Sync(roster.group, remotes, files, set_aside=spec.set_aside).run(self._reporter)
-        elif spec.share:
-            unclaimed = [pc for pc, each in remotes.items() if each.welcome.has_folder and not each.welcome.is_claimed]
-            roster.group.each("connecting", lambda member: claim(member, remotes[member]), unclaimed, quietly=True)
-
-    def _bring_what_it_needs(self, newcomers: Sequence[Member]) -> None:
-        """Bring the environment, which may have changed since the last attempt, and the newcomers' data."""
-        roster, spec = self._gathering.roster, self._spec
-        if spec.install and not roster.errors:
-            from wslddp.controller import install
-
-            install.everywhere(roster, self._values, self._reporter)
-        if not roster.errors:
-            self._reporter.warn(roster.lacking_environments())
-        if spec.data and not roster.errors and (remotes := [member for member in newcomers if member.remote]):
-            from wslddp.controller import data
-
-            places = data.bring(spec, roster, remotes, self._values, self._reporter)
-            self._data_places |= {member.remote: places[member] for member in remotes}
-
     def _share_among_the_members(self, sharing: Sharing, bystanders: Sequence[Member] = ()) -> None:
         roster, ranks = self._gathering.roster, [pc.label for pc in self._ranked]
         by_rank = sorted(
@@ -123,38 +98,40 @@ class WithRemotes(Pcs):
         """A job that has moved also takes the saves of its earlier PCs, if those answer."""
         roster = self._gathering.roster
         self._share_among_the_members(
-            sharing, [pc for pc in roster.reached if pc.remote in self._served and not pc.failures]
+            sharing, [pc for pc in roster.reached if pc.remote in self._supplies.served and not pc.failures]
         )
         errors = sharing.before_an_attempt(len(roster.members))
         self._share_among_the_members(sharing)
         if not errors:
             self._has_a_save = sharing.outcome.has_a_save_of_this_job
+            self._missed = (self._missed | {sharing.outcome.missed_pc}) - {"", *(pc.label for pc in roster.members)}
         return errors
 
-    def prepare(self) -> obs.Prepared | obs.Obstructed:
-        roster, spec, warn = self._gathering.roster, self._spec, self._reporter.warn
-        if spec.share and roster.further:
+    def _prepare(self) -> Sequence[Finding]:
+        roster = self._gathering.roster
+        if self._spec.share and roster.further:
             raise Problem("share-needs-remotes", reason=f"{listed(peer.label for peer in roster.further)} is no remote")
-        newcomers = [member for member in roster.members if member.remote not in self._served]
-        unsynced = [member for member in roster.remotes if not (spec.sync and member in newcomers)]
-        if has_error(missing := roster.missing_folders(unsynced, self._command)):
-            return obs.Obstructed(missing)
         ranked = roster.ranked(earlier=[Peer(pc.name) if pc.name else pc for pc in self._ranked])
-        if newcomers:
-            warn(roster.moving_rank_0(ranked[0]))
-            warn([*missing, *reach.outdated_serves(roster.members)])
-            warn(project.changes(self._job, spec, roster.host.name))
-            self._bring_the_project(newcomers)
-        self._bring_what_it_needs(newcomers)
-        if roster.errors:
-            return obs.Obstructed(roster.errors)
+        if self._supplies.newcomers(roster):
+            self._reporter.warn(roster.moving_rank_0(ranked[0]))
+        if errors := self._supplies.bring(roster):
+            return errors
         self._ranked = ranked
         self._gathering.note_as_used()
-        self._served |= {member.remote for member in roster.members}
-        if self._sharing and (errors := self._bring_the_newest_save(self._sharing)):
+        return self._bring_the_newest_save(self._sharing) if self._sharing else ()
+
+    def prepare(self) -> obs.Prepared | obs.Obstructed:
+        errors, resizing = self._prepare(), self._resizing
+        if resizing and not errors and resizing.has_to_choose_again():
+            gathered = self.gather(only_if_free=False)
+            errors = gathered.errors if isinstance(gathered, obs.Obstructed) else self._prepare()
+        if errors:
+            if resizing:
+                resizing.blame(errors)
             return obs.Obstructed(errors)
-        self._connections.keep_only(self._served | {None})
-        return obs.Prepared(tuple(member.label for member in roster.members), tuple(pc.label for pc in ranked))
+        self._connections.keep_only(self._supplies.served | {None})
+        members = self._gathering.roster.members
+        return obs.Prepared(tuple(member.label for member in members), tuple(pc.label for pc in self._ranked))
 
     def _streams(self) -> Streams:
         """Give the parts a terminal as wide as what is left of the user's after a PC's name."""
@@ -165,6 +142,7 @@ class WithRemotes(Pcs):
 
     def _plan_for(self, member: Member) -> AttemptPlan:
         roster, spec = self._gathering.roster, self._spec
+        sizing = self._resizing.sizing if self._resizing else None
         timeout = spec.timeout if self._attempt == 1 else MEETING_AGAIN_WITHIN
         plan = roster.plan_for(member, timeout, is_synced=spec.sync)
         in_order = tuple(Peer.at(pc.address or pc.name) for pc in self._ranked)
@@ -175,8 +153,11 @@ class WithRemotes(Pcs):
             choice=with_peers if plan.peers else Choice(local=True),
             streams=self._streams(),
             resume_words=self._resume_words if self._has_a_save else (),
-            data=self._data_places.get(member.remote, {}),
+            data=self._supplies.data_places.get(member.remote, {}),
             seats_variables=tuple(name for name in PLACE_VARIABLES if os.environ.get(name)),
+            longest_pause=self._longest_pause,
+            layout=sizing.layout if sizing else self._sharing.outcome.layout if self._sharing else Layout(),
+            meant_for=sizing.meant_for(self._gathering.everyone) if sizing else 0,
         )
 
     def start_parts(self, attempt: int) -> None:
@@ -189,7 +170,7 @@ class WithRemotes(Pcs):
             controllers_job=self._occupant.job,
             token=self._occupant.token,
         )
-        spec = AnyTextJson.encode(replace(self._spec, command=self._command).for_a_part())
+        spec = AnyTextJson.encode(replace(self._spec, command=self._supplies.command).for_a_part())
 
         def part_on(member: Member) -> Part:
             inside = b"" if member.remote else os.fsencode(self._job.path)
@@ -209,7 +190,10 @@ class WithRemotes(Pcs):
         self._parts = Parts(
             parts, self._connections, self._reports.on_event, self._gathering.roster.would_gain_by_install()
         )
+        self._dashboard = Dashboard(self._job, attempt, parts, ranks)
         self._parts.start()
+        if self._resizing:
+            self._resizing.begin()
 
     def listen(self, meanwhile: Observe) -> obs.OfTheParts:
         seen = self._parts.listen()
@@ -217,6 +201,11 @@ class WithRemotes(Pcs):
         self._numbers |= {
             part.member.label: part.number for part in self._parts.all if part.member.remote and part.number
         }
+        dashboard, resizing = self._dashboard, self._resizing
+        dashboard.note_the_saves(self._parts.ranges)
+        dashboard.write_if_due(resizing.remarks if resizing else {}, resizing.copied_save if resizing else None)
+        if resizing and (time_to_grow := resizing.hear(self._parts.all, self._parts.agreed, dashboard.last_save)):
+            return time_to_grow if isinstance(seen, obs.Tick) else seen
         return seen
 
     def signal_parts(self, number: int) -> None:
@@ -230,12 +219,18 @@ class WithRemotes(Pcs):
         self._parts.stop_following()
         if any(part.has_started for part in self._parts.all):
             self._started_parts = self._parts.all
-        result = self._reports.result()
+        result = replace(self._reports.result(), has_saved=bool(self._parts.agreed.step))
+        self._longest_pause = max(self._longest_pause, result.longest_pause)
         self._only_fetching_is_left = result.reason == "succeeded"
-        has_failed_at_its_start = result.is_scripts_error and not result.has_trained and self._attempt > 1
+        has_failed_at_its_start = result.is_scripts_error and not result.has_trained
+        if self._resizing:
+            self._resizing.end(self._parts.all, result)
+            if has_failed_at_its_start and (refusal := self._resizing.refuse_this_size(self._parts.all)):
+                return replace(result, reason="resize", findings=refusal)
         if (
             self._sharing
             and has_failed_at_its_start
+            and self._attempt > 1
             and self._sharing.after_a_failed_start(may_try_again=may_try_again)
         ):
             return replace(result, would_repeat=False)
@@ -261,6 +256,8 @@ class WithRemotes(Pcs):
         if causes := (self._reach_again(sharing) if is_again else ()) or sharing.bring_home():
             return obs.NotCollected(causes, sharing.left_behind_by(causes[0], is_error=has_succeeded))
         self._has_a_save = sharing.outcome.has_a_save_of_this_job
+        for pc in sorted(self._missed):
+            self._reporter.warn([sharing.left_behind(pc, f"{pc} is away with earlier saves and logs", is_error=False)])
         return obs.Collected()
 
     def say_how_to_fetch(self) -> None:
@@ -271,6 +268,8 @@ class WithRemotes(Pcs):
         self._gathering.reservations.release()
 
     def close(self) -> None:
+        if self._resizing:
+            self._resizing.close()
         self.release()
         self._connections.close()
         if not self._job.own_part.is_alive:  # all that it has said is in the job's own log

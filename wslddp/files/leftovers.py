@@ -10,7 +10,7 @@ import msgspec
 
 from wslddp.files import disk
 from wslddp.files.info import Size
-from wslddp.files.own_folder import BEFORE, COPIES, INCOMING, JOURNAL, PLAN, SET_ASIDE, OwnFolder, registered
+from wslddp.files.own_folder import BEFORE, COPIES, INCOMING, JOURNAL, NEWEST, PLAN, SET_ASIDE, OwnFolder, registered
 from wslddp.files.root import OWN_FOLDER, folders_above
 from wslddp.files.scan import bytes_in
 from wslddp.state_folder import borrower
@@ -82,7 +82,7 @@ def _find(project: str) -> Iterator[_Found]:
     for path, last_user in _own_folders(project).items():
         yield from _set_aside(own := OwnFolder(path))
         if borrower() in ("", last_user) and not _is_still_needed(own):
-            for name in (name for name in _names_in(path) if name in (INCOMING, COPIES, BEFORE)):
+            for name in (name for name in _names_in(path) if name in (INCOMING, COPIES, BEFORE, NEWEST)):
                 if size := bytes_in(own.full(name)):
                     yield _Found(Leftover(own.full(name), "cached", size), own)
 

@@ -19,6 +19,7 @@ from wslddp.state_folder import borrower, state_folder
 FORMAT = 1
 INCOMING, SET_ASIDE = b"incoming", b"set-aside"
 COPIES, BEFORE = b"copies", b"before"  # of a shared folder: the last saves of an attempt, and the one before the newest
+NEWEST = b"newest"  # the controller's copy of the newest save on all PCs
 JOURNAL, PLAN = b"journal", b"plan"  # of an attempt, and of an install. They need the folders above.
 _BROUGHT = b"brought"
 

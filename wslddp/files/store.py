@@ -5,11 +5,11 @@ import os
 import shutil
 import stat
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 
 from wslddp.files import disk, frames
-from wslddp.files.info import FileInfo, blocks, open_to_read, sha256_of
+from wslddp.files.info import FileInfo, blocks, info_of, open_to_read, sha256_of
 from wslddp.files.messages import Expect, Give, Given, Lacking, Take, Taken
 from wslddp.files.own_folder import INCOMING, OwnFolder
 from wslddp.files.root import ARRIVING, LeadsOut, Root
@@ -141,6 +141,23 @@ class ContentStore(Source):
             if piece.digest in self._unfinished:
                 self._append(piece.digest, piece.offset, [data])
         return Taken()
+
+    def flush(self, digests: Iterable[bytes]) -> None:
+        for digest in digests:
+            disk.flush(self._staged(digest))
+
+    def keep_only(self, digests: Collection[bytes]) -> None:
+        """Throw away all other content that has come."""
+        for name in set(os.listdir(self._incoming)) - {digest.hex().encode() for digest in digests}:
+            disk.remove(os.path.join(self._incoming, name))
+        self._whole &= set(digests)
+
+    def offer_what_has_come(self, sizes: Mapping[bytes, int]) -> bool:
+        """Offer content that an earlier transfer has brought. False if some of it is gone."""
+        root = Root(self._incoming)
+        for digest in sizes:
+            self.offer(digest, root, digest.hex().encode())
+        return all((info := info_of(self._staged(digest))) and info.size == size for digest, size in sizes.items())
 
     def has(self, info: FileInfo) -> bool:
         """Say whether all that it takes to make something is here."""

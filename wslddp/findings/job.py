@@ -195,7 +195,16 @@ KINDS = {
         "To go on from a checkpoint that {old} has saved, copy it to {pc} first.",
     ),
     "left-out": Kind(
-        "warning", "{pc} does not answer, so the job runs without it.", "If it is needed, switch it on and start again."
+        "warning",
+        "{pc} does not answer, so the job runs without it.",
+        "If it is needed, switch it on and start again.",
+        variants={
+            "for-now": Variant(
+                "the job has --min-pcs",
+                summary="The job runs without {pc} for now.",
+                remedy="Once it is back and ready, it joins after the next save.",
+            )
+        },
     ),
     "python-missing": Kind(
         "error",
@@ -242,7 +251,17 @@ KINDS = {
         variants={
             "on-purpose": Variant(
                 "you have ended it, which is a note", remedy="To go on with it, run the command again."
-            )
+            ),
+            "taken-back": Variant(
+                "its owner has paused or withdrawn it",
+                summary="The owner of {pc} has taken it back.",
+                remedy="Run the command again once it is lent. With `--retry` or `--min-pcs`, a job goes on by itself.",
+            ),
+            "resized": Variant(
+                "another PC is to join, which is a note",
+                summary="The attempt on {pc} has ended, so that another PC can join.",
+                remedy="The next one follows by itself.",
+            ),
         },
     ),
     "remedy-not-applied": Kind(

@@ -92,6 +92,11 @@ KINDS = {
                 "resumed from it.",
                 remedy=_TO_GET_IT_BACK,
             ),
+            "overtaken": Variant(
+                "the job has gone on from an earlier save, while a PC was away",
+                summary="The job has gone on from an earlier save than {names}, so that has gone to {folder}.",
+                remedy=_TO_GET_IT_BACK,
+            ),
             "unloadable": Variant(
                 "the script has failed before its first step",
                 summary="The script could not go on from the save of {names}, so that has gone to {folder}.",
@@ -119,6 +124,57 @@ KINDS = {
         "warning",
         "The job has written different files as {names} on {pcs}. Each of them keeps its own.",
         "That is right for a log. If it is a checkpoint, let only rank 0 save it, or put the rank in its name.",
+    ),
+    "ranks-changed": Kind(
+        "warning",
+        "The number of ranks goes from {before} to {now}. Unless the script divides its batch among them, a step has "
+        "{share} as many samples, and an epoch another number of steps.",
+        "If the script counts its schedule or its place in the data in steps, keep to the same PCs.",
+        variants={
+            "trainer": Variant(
+                "the script uses transformers' Trainer",
+                summary="The number of ranks goes from {before} to {now}, so a step of the Trainer has {share} as many "
+                "samples. From a save it then repeats data, or skips some and may end at once.",
+                remedy="Keep to the same PCs. Or use `--min-pcs`, which keeps the global batch through accumulation.",
+            ),
+            "does-not-divide": Variant(
+                "--min-pcs cannot keep a Trainer's global batch",
+                summary="The job does not go from {before} ranks to {now}: a step of its Trainer has {batches} "
+                "batches, which those cannot share evenly.",
+                remedy="It goes on with PCs that can. For your next job, choose gradient_accumulation_steps so that "
+                "every number of ranks divides the batches of a step.",
+            ),
+            "needs-every-rank": Variant(
+                "--min-pcs has saves that each rank has a part of",
+                summary="The job does not go from {before} ranks to {now}, since its saves load only on as many ranks "
+                "as have written them.",
+                remedy="It goes on with as many as before. Saves of rank 0 alone, or of torch.distributed.checkpoint, "
+                "load on any number.",
+            ),
+        },
+    ),
+    "save-not-copied": Kind(
+        "warning",
+        "The newest save could not be copied to {pc}: {reason}.",
+        "It is tried again with the next. If a PC that saves leaves before that, the job goes back further, or waits.",
+    ),
+    "save-elsewhere": Kind(
+        "error",
+        "The newest save is on {pc}, which is away, and the controller has no copy to go on from.",
+        "Bring {pc} back. To start afresh without it, share another folder.",
+    ),
+    "job-stalled": Kind(
+        "warning",
+        "No rank has made a step for {time}, far longer than ever before in this job. {who}",
+        "Nothing, if the script evaluates or saves. If it hangs, `wslddp stop` ends it. With `--stall-after SECONDS` "
+        "and `--retry`, such a job starts again by itself.",
+        variants={
+            "ended": Variant(
+                "the job has --stall-after, which is an error",
+                summary="No rank has made a step for {time}, so --stall-after has ended the attempt. {who}",
+                remedy="Look at those lines. If the script was only evaluating or saving, give it more seconds.",
+            )
+        },
     ),
     "restart-pending": Kind(
         "warning",
@@ -161,7 +217,7 @@ KINDS = {
     ),
     "script-must-resume": Kind(
         "info",
-        "--retry starts the same command again.",
+        "{option} starts the same command again.",
         "The script must load its own latest checkpoint when it starts, or it begins anew.",
     ),
     "not-retried": Kind(

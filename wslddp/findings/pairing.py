@@ -23,6 +23,11 @@ KINDS = {
             ),
         },
     ),
+    "pc-paused": Kind(
+        "error",
+        "The owner of {host} has taken it back until {until}.",
+        "Wait until then, or ask for `wslddp serve --unpause` there.",
+    ),
     "other-machine": Kind(
         "error",
         "The machine at {address} does not have the key of {host}, so it was sent nothing.",

@@ -16,6 +16,7 @@ MAY_BE_OFF = (
     "unknown-peer",
     "peer-unreachable",
     "not-serving",
+    "pc-paused",
     "other-machine",
 )
 

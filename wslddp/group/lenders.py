@@ -125,7 +125,7 @@ class Search:
             try:
                 hello = lender.greet(self._own_towards(address))
             except Problem as problem:
-                if problem.finding.code == "not-paired":
+                if problem.finding.code in ("not-paired", "pc-paused"):
                     raise
                 failures[address] = problem
             else:

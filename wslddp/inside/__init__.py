@@ -1,6 +1,6 @@
 """What wslddp adds to the user's own Python, to count or time an unchanged script's steps, or to cut its traffic.
 
 startup/sitecustomize.py loads this package by its path, so wslddp need not be installed there. Its modules import each
-other relatively, and need nothing but torch and Python 3.9. wslddp's own process imports only `traffic`, `report`
-and `steps`.
+other relatively, and need nothing but torch and Python 3.9. wslddp's own process imports only `traffic`, `report`,
+`slots` and `trainer`.
 """

@@ -10,7 +10,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-from . import steps
+from . import slots, steps, trainer
 from .report import TIMING_VARIABLE
 from .traffic import TrafficOption
 
@@ -52,7 +52,7 @@ def after_import(name: str, patch: Patch) -> None:
 
 
 def start() -> None:
-    traffic, counts_steps = TrafficOption.of_this_process(), steps.VARIABLE in os.environ
+    traffic, counts_steps = TrafficOption.of_this_process(), slots.VARIABLE in os.environ
 
     def patch(torch: object) -> None:
         if traffic:
@@ -69,3 +69,4 @@ def start() -> None:
     after_import("torch", patch)
     if counts_steps:
         after_import("torch.distributed.checkpoint.state_dict_saver", steps.count_background_saves)
+        after_import("transformers.trainer", trainer.watch)

@@ -86,6 +86,13 @@ class Command:
     def restarts(self) -> bool:
         return int(self.option("--max-restarts") or 0) > 0
 
+    def processes(self, gpus: int) -> int:
+        """Give the number of workers that torchrun starts on a PC; 0 if only that PC's torch can tell."""
+        typed = self.option("--nproc-per-node")
+        if typed is None or typed == "gpu" or (typed == "auto" and gpus):
+            return max(gpus, 1)
+        return int(typed) if typed.isdecimal() else 0
+
     @property
     def words(self) -> list[str]:
         return [*self.options, self.script, *self.arguments]

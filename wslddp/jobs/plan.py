@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
+from wslddp.files.saves.layout import Layout
 from wslddp.findings import Problem
 from wslddp.jobs.spec import Choice
 from wslddp.settings import Peer, Python, parse_peers
@@ -27,6 +28,9 @@ class AttemptPlan:
     resume_words: tuple[str, ...] = ()  # to add to the script's arguments
     data: dict[str, str] = field(default_factory=dict)  # this PC's place for each path that --data names at the seat
     seats_variables: tuple[str, ...] = ()  # the names of those that are set there, and that change where things are
+    longest_pause: float = 0  # seconds between two steps, in the attempts so far
+    layout: Layout = field(default_factory=Layout)  # of the training that this attempt goes on with
+    meant_for: int = 0  # with --min-pcs: the number of ranks whose global batch a Trainer is to keep
 
 
 def checked(plan: AttemptPlan) -> AttemptPlan:

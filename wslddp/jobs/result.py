@@ -19,6 +19,8 @@ class AttemptResult:
     would_repeat: bool = False  # another attempt would fail alike
     is_scripts_error: bool = False  # it has failed by itself
     has_trained: bool = True  # False only where the steps were counted, and there was none
+    longest_pause: float = 0  # seconds between two steps, in this attempt or an earlier one
+    has_saved: bool = False  # as far as a controller has heard
 
     @property
     def all_findings(self) -> list[Finding]:

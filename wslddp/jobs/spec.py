@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from wslddp.torchrun.process import Streams
 FORMAT = 1
 MOST_RETRIES = 10_000
 WAIT_SECONDS = 12 * 3600  # for a lost PC, unless --timeout is typed
+COUNTING_VARIABLE = "WSLDDP_COUNT_STEPS"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,6 +76,20 @@ def parse_resume_with(text: str | None) -> tuple[str, ...]:
     return words
 
 
+def parse_stall_after(seconds: float | None) -> float:
+    """Read --stall-after. Raises ValueError."""
+    if seconds is not None and not 1 <= seconds <= 7 * 24 * 3600:
+        raise ValueError(f"--stall-after {seconds:g} is out of range; give from 1 second up to a week.")
+    return seconds or 0
+
+
+def wants_steps_counted(variables: Mapping[str, str]) -> bool:
+    """Read the variable that switches counting off. Raises ValueError."""
+    if (value := variables.get(COUNTING_VARIABLE, "").strip()) not in ("", "0", "1"):
+        raise ValueError(f"{COUNTING_VARIABLE} takes 0 or 1.")
+    return value != "0"
+
+
 @dataclass(frozen=True)
 class Retry:
     """How often a job is started again, and how many seconds it waits each time until that is possible."""
@@ -112,6 +127,9 @@ class JobSpec:
     share: str = ""  # the folder of checkpoints, as every PC is to find it
     resume_with: tuple[str, ...] = ()
     retry: Retry = field(default_factory=Retry)
+    min_pcs: int = 0  # 0 needs all of them
+    stall_after: float = 0  # seconds; 0 only warns
+    counts_steps: bool = True
     queue: bool = False
     detach: bool = False
     traffic: TrafficOption | None = None
@@ -127,6 +145,15 @@ class JobSpec:
             raise ValueError("--resume-with goes with --share, which tells when there is a save to go on from.")
         if self.choice.count and self.peers:
             raise ValueError("--pcs chooses among this PC and its remotes, so it takes no --peer.")
+        if self.min_pcs and not self.share:
+            raise ValueError("--min-pcs goes with --share, which brings the saves to the PCs that go on.")
+        if self.min_pcs and (self.choice.local or self.choice.available):
+            raise ValueError(f"--min-pcs does not go with {'--local' if self.choice.local else '--available'}.")
+        if 0 < self.choice.count < self.min_pcs:
+            raise ValueError(f"--min-pcs {self.min_pcs} is more than --pcs {self.choice.count} takes.")
+        if (self.min_pcs or self.stall_after) and not self.counts_steps:
+            option = "--min-pcs" if self.min_pcs else "--stall-after"
+            raise ValueError(f"{option} goes by the steps, and {COUNTING_VARIABLE}=0 says not to count them.")
 
     @property
     def is_bench(self) -> bool:
@@ -139,6 +166,8 @@ class JobSpec:
             ports=self.ports,
             timeout=self.timeout,
             share=self.share,
+            stall_after=self.stall_after,
+            counts_steps=self.counts_steps,
             traffic=self.traffic,
             timed_steps=self.timed_steps,
             verbose=self.verbose,

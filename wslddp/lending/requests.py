@@ -13,7 +13,7 @@ import psutil
 
 from wslddp import __version__, pairs
 from wslddp.jobs import credentials
-from wslddp.lending import request_log
+from wslddp.lending import pause, request_log
 from wslddp.lending.server import WINDOW
 from wslddp.network import is_address
 from wslddp.pairs import Pair
@@ -101,13 +101,17 @@ class Requests:
         if is_address(address) and address != borrower.address:
             with suppress(OSError):
                 pairs.change(lambda now: now.with_borrower_at(borrower.key, address))
-        return msgspec.json.encode(Serving(__version__, has_windows=bool(self._windows)))
+        return msgspec.json.encode(Serving(__version__, bool(self._windows), pause.seconds_left()))
 
     async def carry_out(self, borrower: Pair, request: "asyncssh.SSHServerProcess[bytes]") -> None:
         status = 0
-        request_log.note(borrower.name, request.command or "")
+        is_paused = bool(pause.seconds_left())
+        if not (is_paused and (request.command or "").startswith("hello ")):  # a job that waits calls again and again
+            request_log.note(borrower.name, request.command or "")
         try:
             verb, *argv = shlex.split(request.command or "")
+            if is_paused and verb not in ("hello", "forget"):
+                raise ValueError("the owner of this PC has paused it")
             if verb in _SHOWN:
                 self._tell_the_owner(f"{borrower.name} runs {_SHOWN[verb]}: {one_line(shlex.join(argv), 70)}")
             if verb == "hello":

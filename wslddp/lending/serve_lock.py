@@ -29,6 +29,10 @@ def become_the_serve_from_logon() -> bool:
     return stored.lock(_open("logon.lock"))
 
 
+def is_serving() -> bool:
+    return stored.is_locked(pairs.folder() / "serve.lock")
+
+
 def has_a_serve_from_logon() -> bool:
     return stored.is_locked(pairs.folder() / "logon.lock")
 

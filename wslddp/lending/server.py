@@ -166,7 +166,11 @@ class SshServer:
     def open(self, listener: socket.socket, carry_out: CarryOut) -> None:
         """Start to take the calls on a listening socket."""
         listener.setblocking(False)
-        self._tasks.start(self._accept(listener, self._options(carry_out)))
+        self._accepting = self._tasks.start(self._accept(listener, self._options(carry_out)))
+
+    def stop_listening(self) -> None:
+        """Take no more calls. Those that are in go on."""
+        self._accepting.cancel()
 
     def close(self) -> None:
         self._tasks.cancel()

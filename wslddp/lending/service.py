@@ -5,16 +5,13 @@ import errno
 import signal
 import socket
 import time
-from contextlib import suppress
 from typing import Literal, Protocol
 
 import asyncssh
 
 from wslddp import __version__, pairs, releases, tasks
 from wslddp.findings import Problem
-from wslddp.jobs import folder
-from wslddp.jobs.folder import JobRecord
-from wslddp.lending import code, key
+from wslddp.lending import code, key, pause
 from wslddp.lending.code import Offer
 from wslddp.lending.requests import Requests
 from wslddp.lending.serve_lock import ServeLock
@@ -22,7 +19,7 @@ from wslddp.lending.server import SshServer
 from wslddp.linux import end_work
 from wslddp.pairs import Pair
 from wslddp.ports import SERVE_PORT
-from wslddp.text import listed
+from wslddp.text import listed, time_of_day
 from wslddp.transport.pc import Pc
 from wslddp.windows.awake import KeepAwake
 
@@ -38,16 +35,6 @@ class Owner(Protocol):
     def on_open(self, offer: Offer | None) -> None: ...
     def tell(self, news: str) -> None: ...
     def lets_jobs_end(self, question: str) -> bool: ...
-
-
-def _borrowers_jobs() -> dict[str, JobRecord]:
-    """Give the jobs that run here for borrowers, by their numbers."""
-    found = {}
-    for job in folder.all_jobs():
-        with suppress(Problem):
-            if job.is_alive and (record := job.read()).borrower:
-                found[job.id] = record
-    return found
 
 
 class Service:
@@ -66,6 +53,7 @@ class Service:
         self._verifying: set[str] = set()
         self._jobs: set[str] = set()
         self._installed = __version__
+        self._paused_until = 0.0
         self._signal = 0  # that has withdrawn the PC
         self._asking: asyncio.Future[bool] | None = None
 
@@ -111,7 +99,18 @@ class Service:
                 "When no job runs, press Ctrl-C and run `wslddp serve`."
             )
 
+    def _watch_the_pause(self) -> None:
+        before, seconds = self._paused_until, pause.seconds_left()
+        self._paused_until = time.time() + seconds if seconds else 0
+        if seconds and abs(self._paused_until - before) > 1:
+            until = time_of_day(self._paused_until)
+            self._owner.tell(f"This PC is paused until {until}. `wslddp serve --unpause` lends it again sooner.")
+        elif before and not seconds:
+            self._owner.tell("The pause is over, and this PC is lent again.")
+
     def _note_presence(self, name: str) -> None:
+        if self._paused_until:
+            return
         if name not in self._last_seen:
             self._owner.tell(f"{name} is connected.")
         self._last_seen[name] = time.monotonic()
@@ -127,7 +126,7 @@ class Service:
             self._owner.tell(f"{name} runs `wslddp verify`.")
 
     def _watch_the_jobs(self) -> None:
-        jobs = _borrowers_jobs()
+        jobs = {job.id: record for job, record in pause.borrowers_jobs().items()}
         for number in self._jobs - jobs.keys():
             self._owner.tell(f"Job {number} has ended.")
         for number, record in jobs.items():
@@ -137,7 +136,7 @@ class Service:
 
     def _on_signal(self, number: int) -> None:
         """Withdraw the PC. Ctrl-C asks first if that would end a job, and a second one means yes."""
-        jobs = _borrowers_jobs()
+        jobs = pause.borrowers_jobs()
         if number != signal.SIGINT or self._asking or not jobs:
             self._signal = number
             return
@@ -176,10 +175,14 @@ class Service:
                     self._watch_the_offer()
                     await self._watch_the_keys()
                     self._watch_the_installation()
+                    self._watch_the_pause()
                     self._watch_the_borrowers()
                     self._watch_the_jobs()
                     await asyncio.sleep(_TICK)
                     self._take_the_answer()
+                if self._signal:
+                    self._server.stop_listening()
+                    await tasks.in_thread(pause.send_the_jobs_away)
         finally:
             self._server.close()
             if not self._lock.is_wanted_by_another:

@@ -74,6 +74,7 @@ class JobFingerprint(Message, frozen=True):
     lacks: Annotated[tuple[_Word, ...], Meta(max_length=_MOST_PACKAGES)] = ()
     data: inputs.Glances | None = None  # None from a release that does not compare data
     is_the_seat: bool = False
+    processes: Annotated[int, Meta(ge=0, le=1 << 16)] = 0  # 0 if that is not known
 
     @classmethod
     def of(
@@ -103,6 +104,7 @@ class JobFingerprint(Message, frozen=True):
             lacks=project.lacks,
             data=project.data,
             is_the_seat=is_the_seat,
+            processes=min(command.processes(software.gpus), 1 << 16),
         )
 
 
@@ -162,6 +164,13 @@ def judge_traffic(jobs: Sequence[tuple[str, JobFingerprint]], option: str) -> It
             yield finding("option-not-loaded", pc, variant="older", option=option, other=newest)
         elif job.software.torch and not job.loads_traffic:
             yield finding("option-not-loaded", pc, option=option)
+
+
+def ranks_of(place: JobNetwork) -> int:
+    """Count the ranks of the jobs that have been compared; 0 if a PC cannot tell."""
+    jobs = place.meeting.posts.read("job", JobFingerprint)
+    counts = [jobs[member].processes for member in place.store.members]
+    return sum(counts) if all(counts) else 0
 
 
 async def compare(place: JobNetwork, job: JobFingerprint, project: Project, option: str) -> list[Finding]:

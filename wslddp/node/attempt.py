@@ -19,7 +19,7 @@ from wslddp.jobs.reporter import Reporter
 from wslddp.jobs.result import AttemptResult
 from wslddp.jobs.spec import JobSpec
 from wslddp.linux import keepalive
-from wslddp.node import agreement, environment, inputs, job_network
+from wslddp.node import agreement, environment, inputs, job_network, rank_count
 from wslddp.node import choice as choices
 from wslddp.node.activity import Activity, Ready, Surroundings
 from wslddp.node.agreement import JobFingerprint
@@ -86,7 +86,9 @@ class _Attempt:
     @property
     def _shared_words(self) -> list[str]:
         """Those of our options that every PC must have alike."""
-        return [*self._activity.options, *(self._spec.traffic.words if self._spec.traffic else ())]
+        spec = self._spec
+        stall_after = ["--stall-after", f"{spec.stall_after:g}"] if spec.stall_after else []
+        return [*self._activity.options, *(spec.traffic.words if spec.traffic else ()), *stall_after]
 
     async def _launch(self, place: JobNetwork, remarks: list[Finding]) -> AttemptResult:
         """Compare the PCs' jobs, and run this one's if nothing stands in the way."""
@@ -106,7 +108,10 @@ class _Attempt:
             remarks.append(what_it_changes(traffic))
         if (size := await self._leftovers) > _WORTH_CLEANING:
             remarks.append(finding("much-set-aside", host.name, size=byte_size(size)))
-        remarks = ordered([*await agreement.compare(place, job, project, option), *place.remarks, *remarks])
+        differences = await agreement.compare(place, job, project, option)
+        if ranks := agreement.ranks_of(place):
+            remarks += rank_count.changes(self._plan.layout, ranks, keeps_the_batch=bool(self._plan.meant_for))
+        remarks = ordered([*differences, *place.remarks, *remarks])
         if has_error(remarks):
             return AttemptResult(1, remarks)
         _announce(place, remarks, self._display)

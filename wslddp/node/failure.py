@@ -47,6 +47,11 @@ def last_output(output: str) -> str:
 
 def interruption(pc: str, signal_number: int) -> Finding:
     """Report that a signal has ended the job on a PC."""
+    if interrupts.is_for_a_resize(signal_number):
+        is_leaving = signal_number == interrupts.LEAVE
+        return finding(
+            "job-failed", pc, severity=None if is_leaving else "info", variant="taken-back" if is_leaving else "resized"
+        )
     ways = {interrupts.STOP: "was stopped", interrupts.ABANDON: "was lost (the wslddp that has started it is gone)"}
     how = ways.get(signal_number, "was interrupted")
     if interrupts.is_on_purpose(signal_number):

@@ -1,7 +1,6 @@
-"""With --share: count the job's steps on this PC, and watch its saves while it runs."""
+"""With --share: watch the job's saves on this PC while it runs."""
 
 import os
-from collections.abc import Mapping
 
 from wslddp import events
 from wslddp.files.saves.agreed import Agreed
@@ -9,23 +8,20 @@ from wslddp.files.saves.clock import Clock
 from wslddp.files.saves.folder import SharedFolder
 from wslddp.files.saves.watcher import Watcher
 from wslddp.findings import Problem, finding
-from wslddp.inside.traffic import python_path
 from wslddp.node.activity import Ready
 
 
 class Watching:
     """One attempt's shared folder on this PC. It starts before torchrun does."""
 
-    def __init__(self, ready: Ready) -> None:
+    def __init__(self, ready: Ready, clock: Clock) -> None:
         """Raises Problem."""
         self._ready, shared = ready, ready.spec.share
         try:
-            self._clock = Clock()
-            self._watcher = Watcher(SharedFolder(os.getcwd(), shared), self._clock.read, self)
+            self._watcher = Watcher(SharedFolder(os.getcwd(), shared), clock.read, self)
         except OSError as error:
             raise Problem("share-failed", folder=shared, reason=error.strerror or error) from None
         ready.launcher.pulse = os.fsdecode(self._watcher.pulse_path)
-        self.variables: Mapping[str, str] = {**python_path(ready.env), **self._clock.variables}
         self._watcher.start()
 
     def agreed(self) -> Agreed:
@@ -42,6 +38,4 @@ class Watching:
     def finish(self, *, has_succeeded: bool) -> bool:
         """Stop watching, and say whether the script has trained at all."""
         self._watcher.finish(has_succeeded=has_succeeded)
-        has_trained = self._watcher.has_trained
-        self._clock.close()
-        return has_trained
+        return self._watcher.has_trained

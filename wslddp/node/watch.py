@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from wslddp import interrupts, tasks
 from wslddp.explain.missing_file import missing_file
-from wslddp.findings import finding
+from wslddp.findings import Finding, finding
 from wslddp.jobs.result import AttemptResult
 from wslddp.node import failure
 from wslddp.node.failure import TorchrunExit
@@ -37,16 +37,25 @@ class _Files(Message, frozen=True):
 class JobWatcher:
     """Follows a running job, and stops it here when it fails on any PC."""
 
-    def __init__(self, meeting: PeerMeeting, launcher: Launcher, label: Callable[[str], str], files: JobsFiles) -> None:
+    def __init__(
+        self,
+        meeting: PeerMeeting,
+        launcher: Launcher,
+        label: Callable[[str], str],
+        files: JobsFiles,
+        stall: Callable[[], Finding | None],
+    ) -> None:
+        """`stall` gives the one that is to end the attempt, once there is one."""
         self._meeting, self._posts, self._launcher, self._label = meeting, meeting.posts, launcher, label
-        self._files, self._signal = files, 0
+        self._files, self._stall, self._signal = files, stall, 0
         self._has_failed = False  # this PC's torchrun has, by itself
         self._lost: dict[str, str] = {}  # why, for each PC. It counts even if that PC's link comes back.
 
     def _interrupt(self, number: int) -> None:
         """Pass a signal on. A second one from the user does not wait."""
         is_again = bool(self._signal) and interrupts.is_on_purpose(number)
-        self._launcher.signal(interrupts.for_other_programs(number), 0 if is_again else _OWN_GRACE)
+        grace = _GRACE if interrupts.is_for_a_resize(number) else _OWN_GRACE
+        self._launcher.signal(interrupts.for_other_programs(number), 0 if is_again else grace)
         self._signal = number if is_again else self._signal or number
         self._posts.post("stopping", _Stopping(number))
 
@@ -64,7 +73,7 @@ class JobWatcher:
         return gone
 
     def _is_failing(self) -> bool:
-        return bool(self._posts.read("stopping", _Stopping) or self._gone())
+        return bool(self._posts.read("stopping", _Stopping) or self._gone() or self._stall())
 
     def _have_all_ended(self) -> bool:
         interrupted = (each for each, why in self._posts.read("stopping", _Stopping).items() if why.signal)
@@ -116,6 +125,8 @@ class JobWatcher:
             found = [failure.interruption(label(first), signals[first])]
             if interrupts.is_on_purpose(signals[first]):
                 return AttemptResult(status, found, reason="stopped")
+            if interrupts.is_for_a_resize(signals[first]):
+                return AttemptResult(status, found, reason="resize")
             return AttemptResult(status, found, reason="terminated" if self._signal else "pc-lost")
         if gone:
             each, why = next(iter(gone.items()))
@@ -124,5 +135,7 @@ class JobWatcher:
             )
         if not any(end.status for end in ends.values()):
             return AttemptResult(0, [], reason="succeeded")
+        if stall := self._stall():
+            return AttemptResult(1, [stall], reason="script-failed")
         holders = await self._holders_of_missed_files(ends)
         return replace(failure.explain({label(each): end for each, end in ends.items()}, holders), status=status)

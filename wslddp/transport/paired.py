@@ -5,17 +5,18 @@ The user's own ssh config and keys play no part. A request is one line of quoted
 
 import shlex
 import threading
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 import msgspec
 
 from wslddp import __version__, pairs
 from wslddp.findings import Problem
 from wslddp.ports import SERVE_PORT
-from wslddp.text import one_line
+from wslddp.text import one_line, time_of_day
 from wslddp.transport import SHELL, Channel, OnOutput, Result, Spawning, Transport, decode, ssh
 
 # The first three run the other words there. 'hello' is answered with `Serving`, and 'forget' ends the pairing.
@@ -39,6 +40,7 @@ class Serving(msgspec.Struct):
 
     version: str
     has_windows: bool
+    paused_for: Annotated[float, msgspec.Meta(ge=0, le=1e8)] = 0  # seconds
 
 
 def _path_option(name: str, path: Path) -> str:
@@ -86,9 +88,12 @@ class Lender(Spawning):
     def greet(self, own_address: str) -> Serving:
         """Tell the lender where we are, and hear what it is. Raises Problem."""
         answer = self.run(["hello", __version__, own_address]).stdout
+        serving = Serving("0.4.0", has_windows=answer == WITH_WINDOWS)
         with suppress(ValueError):
-            return msgspec.json.decode(answer, type=Serving)
-        return Serving("0.4.0", has_windows=answer == WITH_WINDOWS)
+            serving = msgspec.json.decode(answer, type=Serving)
+        if serving.paused_for:
+            raise Problem("pc-paused", host=self.name, until=time_of_day(time.time() + serving.paused_for))
+        return serving
 
 
 class OnLender(Transport):

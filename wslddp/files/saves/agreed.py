@@ -18,6 +18,7 @@ class Ranges:
     def __init__(self) -> None:
         self._by_rank: dict[int, Sequence[tuple[int, int]]] = {}
         self.agreed = Agreed()
+        self.saved_at = 0  # the step after which the agreed save was first seen
 
     def hear(self, rank: int, ranges: Sequence[tuple[int, int]]) -> None:
         is_new = rank not in self._by_rank
@@ -29,3 +30,5 @@ class Ranges:
 
         common = (last for each in heard.values() for _, last in each if is_on_every_pc(last))
         self.agreed = Agreed(max(common, default=0 if is_new else self.agreed.step), tuple(sorted(heard)))
+        firsts = (first for each in heard.values() for first, last in each if first <= self.agreed.step <= last)
+        self.saved_at = max(max(firsts, default=0) - 1, self.saved_at)

@@ -35,6 +35,19 @@ def own_folder_of(shared: bytes) -> OwnFolder:
     return OwnFolder(os.path.realpath(bytes(state_folder("share") / hashlib.sha256(shared).hexdigest()[:16])))
 
 
+def real_path(directory: str, typed: str) -> str:
+    """Find the folder that `typed` names from a job's `directory`."""
+    return os.path.realpath(os.path.join(directory, os.path.expanduser(typed)))
+
+
+def read_ledger(own: OwnFolder) -> Ledger:
+    """Without a ledger, all that is in the folder counts as put there by hand, and so is never deleted."""
+    with suppress(FileNotFoundError, ValueError), open(path := own.full(b"ledger"), "rb") as file:
+        version = stored.decode(data := file.read(), stored.Versioned, FORMAT, path, msgspec.msgpack).format
+        return msgspec.msgpack.decode(data, type=Ledger) if version == FORMAT else format_1.ledger(data)
+    return Ledger()
+
+
 class SharedFolder:
     """One PC's folder of checkpoints. No other wslddp works on it until it is closed."""
 
@@ -43,7 +56,7 @@ class SharedFolder:
 
         What is set aside goes into folders whose names start with `batch`.
         """
-        real = os.path.realpath(os.path.join(directory, os.path.expanduser(typed)))
+        real = real_path(directory, typed)
         self.typed, self.root, self.batch = typed, Root(real), batch
         if is_too_wide(real):
             raise self.failure("it is a home folder or a drive's root")
@@ -54,7 +67,7 @@ class SharedFolder:
             raise self.failure("another job is using it, or the PCs have it on one disk and need no --share")
         try:
             self.own.register()
-            self.ledger = self._read_ledger()
+            self.ledger = read_ledger(self.own)
         except BaseException:
             self.close()
             raise
@@ -64,13 +77,6 @@ class SharedFolder:
 
     def failure(self, reason: str) -> Problem:
         return Problem("share-failed", folder=self.typed, reason=reason)
-
-    def _read_ledger(self) -> Ledger:
-        """Without a ledger, all that is in the folder counts as put there by hand, and so is never deleted."""
-        with suppress(FileNotFoundError, ValueError), open(path := self.own.full(b"ledger"), "rb") as file:
-            version = stored.decode(data := file.read(), stored.Versioned, FORMAT, path, msgspec.msgpack).format
-            return msgspec.msgpack.decode(data, type=Ledger) if version == FORMAT else format_1.ledger(data)
-        return Ledger()
 
     def save_ledger(self) -> None:
         stored.write(self.own.full(b"ledger"), msgspec.msgpack.encode(self.ledger))

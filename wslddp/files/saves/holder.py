@@ -48,7 +48,9 @@ class Holder:
             settling.Settling(folder, LastAttempt(folder, notes), notes.verdict).run()
         else:
             self._attempt = LastAttempt(folder, notes)
-        return Surveyed(self._attempt.report() if self._attempt else None, folder.ledger.verdicts)
+        return Surveyed(
+            self._attempt.report() if self._attempt else None, folder.ledger.verdicts, folder.ledger.generation
+        )
 
     def settle(self, request: Settle) -> Holdings:
         folder, ledger, aside = self._folder, self._folder.ledger, self._folder.own.aside

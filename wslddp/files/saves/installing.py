@@ -30,7 +30,7 @@ class _Installing:
 
     def __init__(self, folder: SharedFolder, store: ContentStore, request: Install) -> None:
         self._folder, self._ledger, self._store, self._request = folder, folder.ledger, store, request
-        self._ledger.history = request.history
+        self._ledger.history, self._overtaken = request.history, set(request.overtaken)
         self._of_the_longest_attempt = last_save_of_the_longest_attempt(self._ledger, request.job)
 
     def _may_drop(self, known: File, coming: File | None) -> bool:
@@ -47,7 +47,9 @@ class _Installing:
         if present is None:
             return
         known = known if known and known.info.stamp == present.stamp else None
-        if known and path in self._of_the_longest_attempt:
+        if known and path in self._overtaken:
+            folder.set_aside(folder.root.full(path), path, "overtaken", known.borrower)
+        elif known and path in self._of_the_longest_attempt:
             folder.set_aside(folder.root.full(path), path, "longest", known.borrower)
         elif known and present.kind != "folder" and self._may_drop(known, coming):
             os.unlink(folder.root.full(path))
@@ -102,6 +104,7 @@ class _Installing:
             ledger.alternative = Alternative()
             disk.remove(folder.own.full(BEFORE))
         ledger.generation, ledger.pruned, ledger.next_attempt = request.generation, request.pruned, request.next_attempt
+        ledger.cuts = request.cuts
         folder.save_ledger()
         disk.remove(folder.own.full(PLAN))
 

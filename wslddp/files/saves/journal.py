@@ -9,9 +9,11 @@ import msgspec
 from wslddp.files import frames
 from wslddp.files.info import FileInfo
 from wslddp.files.own_folder import JOURNAL, OwnFolder
+from wslddp.files.root import folders_above
 from wslddp.files.saves import formats
 from wslddp.files.saves.agreed import Agreed
-from wslddp.files.saves.ledger import FORMAT, Attempt, Ledger, Verdict
+from wslddp.files.saves.layout import Layout
+from wslddp.files.saves.ledger import FORMAT, Attempt, Ledger, Pruned, Verdict
 from wslddp.files.saves.shapes import pattern
 
 # This file says how far the attempt is. The launcher also locks it, and touches it for as long as any worker lives.
@@ -89,6 +91,7 @@ class Pulse(msgspec.Struct, frozen=True):
     lacks_room: bool = False
     lasted: tuple[int, int] = (0, 0)  # the number of the last save, and up to which step it has been in the folder
     agreed: Agreed = Agreed()
+    layout: Layout = Layout()
 
 
 def is_same(one: FileInfo | None, other: FileInfo | None) -> bool:
@@ -201,6 +204,21 @@ class Journal:
             for path, info in save.written.items()
             if path not in self.logs and not (save.may_hold_set_up and self.is_set_up(path, info))
         }
+
+    def number_at(self, step: int) -> int:
+        """Give the number of the last save that was proven by this step."""
+        return max(number for number, save in enumerate(self.saves) if save.steps and save.steps[0] <= step)
+
+    def pruned(self, ledger: Ledger, present: Mapping[bytes, FileInfo]) -> dict[bytes, Pruned]:
+        """Give what the script has deleted. Rank 0 prunes for all PCs, and any other only what its job has written."""
+        files, generation, is_first = ledger.files, self.begun.generation, self.begun.attempt.rank == 0
+        folders, found = self.removed_folders - present.keys(), {}
+        for path in (self.removed_files | folders) - present.keys():
+            if is_first and folders.isdisjoint(folders_above(path)) and (path in folders or path in files):
+                found[path] = Pruned(generation, with_contents=path in folders)
+            elif not is_first and path in files and files[path].origin == "job":
+                found[path] = Pruned(generation)
+        return found
 
     def state_at(self, number: int) -> dict[bytes, FileInfo]:
         state = dict(self.state)

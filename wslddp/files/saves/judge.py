@@ -8,6 +8,7 @@ from itertools import pairwise
 from msgspec.structs import replace
 
 from wslddp.files.saves import formats
+from wslddp.files.saves.layout import Layout
 from wslddp.files.saves.ledger import Verdict
 from wslddp.files.saves.messages import AttemptReport, ProvenRange
 from wslddp.files.saves.shapes import FileGroup, Shape, is_complete, joined, pattern
@@ -34,7 +35,7 @@ def _common_steps(reports: Sequence[AttemptReport], limit: int | None) -> Iterat
     return (step for step in sorted(ends, reverse=True) if all(step <= _save_at(each, step).last for each in savers))
 
 
-def _is_restorable(reports: Sequence[AttemptReport], step: int) -> bool:
+def is_restorable(reports: Sequence[AttemptReport], step: int) -> bool:
     return all(_save_at(report, step).is_restorable for report in reports)
 
 
@@ -94,6 +95,10 @@ def _has_an_end_that_counts(reports: Sequence[AttemptReport], step: int) -> bool
     return all(is_complete(joined([*proven, *parts]), usual) for parts in wholes)
 
 
+def _layout(reports: Sequence[AttemptReport]) -> Layout:
+    return max((report.layout for report in reports), key=lambda layout: layout.ranks)
+
+
 def _saves_in_all(reports: Sequence[AttemptReport]) -> int:
     return max(report.save_count + bool(report.unproven) for report in reports)
 
@@ -117,7 +122,7 @@ def _limit(reports: Sequence[AttemptReport], earlier: Verdict | None) -> int | N
 def _by_steps(reports: Sequence[AttemptReport], as_it_is: Verdict, limit: int | None) -> Verdict | None:
     """Judge by the proven saves. None if that would take a save of which there is no copy."""
     common = list(_common_steps(reports, limit))
-    restorable = [step for step in common if _is_restorable(reports, step)]
+    restorable = [step for step in common if is_restorable(reports, step)]
     if not common:
         return None
     has_more = any(report.unproven or _later_saves(report, common[0]) for report in reports)
@@ -135,11 +140,20 @@ def _by_steps(reports: Sequence[AttemptReport], as_it_is: Verdict, limit: int | 
     return replace(verdict, step_before=step_before, shapes=_usual_shapes(reports, kept))
 
 
+def back_to(step: int, saves: int, reports: Sequence[AttemptReport]) -> Verdict:
+    """Give the verdict on an attempt of which the job goes on from this step, and so keeps this many saves."""
+    ranks, layout = [report.attempt.rank for report in reports], _layout(reports)
+    return Verdict(
+        step, saves=saves, steps=step, shapes=_usual_shapes(reports, step), ranks=ranks, layout=layout, is_final=True
+    )
+
+
 def judge(reports: Sequence[AttemptReport], earlier: Verdict | None = None) -> Verdict:
     """Judge one attempt. `earlier` is the verdict that others of its PCs have had already."""
     ranks, steps = [report.attempt.rank for report in reports], max(report.steps for report in reports)
     as_it_is = Verdict(saves=_saves_in_all(reports), steps=steps, shapes=_usual_shapes(reports, steps), ranks=ranks)
-    if earlier and earlier.is_proven and set(ranks) <= set(earlier.ranks):
+    as_it_is = replace(as_it_is, layout=_layout(reports))
+    if earlier and (earlier.is_final or (earlier.is_proven and set(ranks) <= set(earlier.ranks))):
         return earlier
     if any(report.has_succeeded for report in reports):
         return as_it_is

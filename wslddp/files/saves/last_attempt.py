@@ -70,10 +70,6 @@ class LastAttempt:
             if info.kind != "folder" and not (journal.may_be_setting_up and journal.is_set_up(path, info))
         }
 
-    def number_at(self, step: int) -> int:
-        """Give the number of the last save that was proven by this step."""
-        return max(number for number, save in enumerate(self.journal.saves) if save.steps and save.steps[0] <= step)
-
     def last_writing_save(self, up_to: int) -> int:
         """Give the number of the last save that has written something; 0 if none has."""
         index = bisect_right(self.writing_saves, up_to)
@@ -183,6 +179,7 @@ class LastAttempt:
             unproven=unproven,
             has_deleted_its_last_save=self._has_deleted_its_last_save(),
             agreed=progress.agreed,
+            layout=progress.layout,
             earlier_shapes=history.shapes if history.pcs == journal.begun.attempt.pcs else [],
             found_shapes=self._found_shapes(),
             broken=[*journal.unfinished, *(self._with_its_folder(path) for path in shown if shown[path] == "broken")],

@@ -5,13 +5,14 @@ from typing import Annotated, Literal
 import msgspec
 
 from wslddp.files.info import FileInfo
+from wslddp.files.saves.layout import Layout
 from wslddp.files.saves.shapes import Shape
 
 FORMAT = 2
 Number = Annotated[int, msgspec.Meta(ge=0, le=1 << 60)]
 Label = Annotated[str, msgspec.Meta(pattern=r"\A[0-9A-Za-z_-]{0,60}\Z")]  # of a job, an attempt or a batch
 # Why something is set aside.
-Reason = Literal["unfinished", "replaced", "longest", "unloadable", "home"]
+Reason = Literal["unfinished", "replaced", "longest", "unloadable", "overtaken", "home"]
 
 
 class File(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -60,6 +61,15 @@ class Verdict(msgspec.Struct, frozen=True):
     steps: Number = 0
     shapes: list[Shape] = []  # of the last few saves
     ranks: list[Number] = []  # of the PCs that have reported
+    layout: Layout = Layout()
+    is_final: bool = False  # the job has gone on from that step, whatever an absent PC has
+
+
+class Cut(msgspec.Struct, frozen=True):
+    """Says that a job has gone on from the middle of an attempt. What that has done afterwards does not count."""
+
+    generation: Number
+    kept: frozenset[tuple[bytes, int, int]]  # each path at that moment, with its size and its time on a PC that had it
 
 
 class Longest(msgspec.Struct, frozen=True):
@@ -77,6 +87,7 @@ class History(msgspec.Struct, frozen=True):
     shapes: list[Shape] = []  # of the last few saves
     pcs: Number = 0  # that have written those
     longest: Longest = Longest()
+    layout: Layout = Layout()  # of the last attempt that has saved
 
 
 class Stored(msgspec.Struct, frozen=True):
@@ -112,6 +123,7 @@ class Ledger(msgspec.Struct):
     history: History = History()
     next_attempt: Attempt = Attempt()
     verdicts: dict[Label, Verdict] = {}  # on the last few attempts, for a PC that was away when they were judged
+    cuts: dict[Label, Cut] = {}  # that have been carried out here, by their attempts
     alternative: Alternative = Alternative()
     to_bring_home: dict[bytes, FileInfo] = {}  # unfinished saves, by their places among what is set aside
     notices: list[Notice] = []

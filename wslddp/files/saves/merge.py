@@ -5,11 +5,14 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from wslddp.files.root import folders_above
 from wslddp.files.saves import formats
-from wslddp.files.saves.ledger import File, History, Ledger, Pruned
+from wslddp.files.saves.ledger import Cut, File, History, Label, Ledger, Pruned
 
 _MOST_PRUNED = 100_000  # paths that are remembered
+_MOST_CUTS = 64
 # A job that is over in a moment has not shown how its logs behave. Their names then spare the user a warning.
 _NAME_OF_A_LOG = re.compile(
     rb"(.*[/._-])?logs?([._-][^/]*)?\.txt|.*\.(log|out|err|csv|tsv|jsonl|wandb)|.*tfevents[^/]*"
@@ -26,6 +29,8 @@ class Merged:
     history: History
     pruned: dict[bytes, Pruned]
     wanted: list[dict[bytes, File]]  # on each PC
+    cuts: dict[Label, Cut]
+    overtaken: list[list[bytes]]  # on each PC, by those
     differing: dict[bytes, list[int]] = field(default_factory=dict)  # files that several PCs have each written anew
 
 
@@ -100,8 +105,33 @@ def _not_pruned(ledgers: Sequence[Ledger], pruned: Mapping[bytes, Pruned]) -> di
     return dict(sorted(held.items()))
 
 
-def merge(ledgers: Sequence[Ledger]) -> Merged:
+def _after_the_cuts(ledger: Ledger, cuts: Mapping[Label, Cut]) -> Ledger:
+    """Take out what a PC has saved and pruned in a line of training that the job has left. Logs stay."""
+    for attempt in cuts.keys() - ledger.cuts.keys():
+        cut = cuts[attempt]
+        kept_paths = {path for path, _, _ in cut.kept}
+        files = {
+            path: file
+            for path, file in ledger.files.items()
+            if file.attempt != attempt
+            or file.condition == "log"
+            or (path, file.info.size, file.info.written_ns) in cut.kept
+        }
+        pruned = {
+            path: each
+            for path, each in ledger.pruned.items()
+            if each.generation != cut.generation or path not in kept_paths
+        }
+        ledger = replace(ledger, files=files, pruned=pruned)
+    return ledger
+
+
+def merge(as_they_are: Sequence[Ledger]) -> Merged:
     """Merge the PCs' ledgers, which are in the order of their ranks."""
+    all_cuts = sorted((item for each in as_they_are for item in each.cuts.items()), key=lambda item: item[1].generation)
+    cuts = dict(list(dict(all_cuts).items())[-_MOST_CUTS:])
+    ledgers = [_after_the_cuts(ledger, cuts) for ledger in as_they_are]
+    last_cut = max((cut.generation for cut in cuts.values()), default=-1)
     deletions = [item for ledger in ledgers for item in ledger.pruned.items()]
     pruned = dict(sorted(deletions, key=lambda item: (item[1].generation, item[1].with_contents)))
     newest = _newest(_not_pruned(ledgers, pruned))
@@ -109,9 +139,13 @@ def merge(ledgers: Sequence[Ledger]) -> Merged:
     generations += [file.generation for ledger in ledgers for file in ledger.files.values()]
     merged = Merged(
         generation=max(generations),
-        history=max(ledgers, key=lambda ledger: (ledger.history.saves, ledger.generation)).history,
+        history=max(
+            ledgers, key=lambda each: (each.generation > last_cut, each.history.saves, each.generation)
+        ).history,
         pruned=dict(sorted(pruned.items(), key=lambda item: item[1].generation)[-_MOST_PRUNED:]),
         wanted=[_for_one_pc(pc, newest) for pc in range(len(ledgers))],
+        cuts=cuts,
+        overtaken=[sorted(old.files.keys() - new.files.keys()) for old, new in zip(as_they_are, ledgers, strict=True)],
     )
     for path, versions in newest.items():
         if len({file.info.digest for file in versions.values()}) > 1:

@@ -7,7 +7,8 @@ import msgspec
 from wslddp.files.info import FileInfo, Size
 from wslddp.files.saves.agreed import Agreed
 from wslddp.files.saves.formats import Soundness
-from wslddp.files.saves.ledger import Attempt, File, History, Label, Ledger, Notice, Number, Pruned, Verdict
+from wslddp.files.saves.layout import Layout
+from wslddp.files.saves.ledger import Attempt, Cut, File, History, Label, Ledger, Notice, Number, Pruned, Verdict
 from wslddp.files.saves.shapes import Shape
 
 Swap = Literal["", "to-the-save-before", "to-the-newer-save"]
@@ -54,6 +55,7 @@ class AttemptReport(msgspec.Struct, frozen=True, kw_only=True):
     unproven: dict[bytes, Unproven] = {}
     has_deleted_its_last_save: bool = False
     agreed: Agreed = Agreed()
+    layout: Layout = Layout()
     earlier_shapes: list[Shape] = []  # of the saves of earlier attempts
     found_shapes: list[Shape] = []  # of files that lie together, and that no attempt was seen to save
     broken: list[bytes] = []  # files, or the folders that were made for them
@@ -66,6 +68,7 @@ class Surveyed(msgspec.Struct, tag=True):
 
     report: AttemptReport | None
     verdicts: dict[Label, Verdict]
+    generation: Number = 0
 
 
 class Settle(msgspec.Struct, tag=True):
@@ -91,6 +94,8 @@ class Install(msgspec.Struct, tag=True, kw_only=True):
     pruned: dict[bytes, Pruned] = {}
     put: dict[bytes, File] = {}
     remove: list[bytes] = []
+    cuts: dict[Label, Cut] = {}
+    overtaken: list[bytes] = []  # the files that those make void
     home: dict[bytes, FileInfo] = {}  # the other PCs' unfinished saves, by their places among what is set aside
     next_attempt: Attempt = Attempt()
 
@@ -107,5 +112,22 @@ class Close(msgspec.Struct, tag=True):
     are_results_home: bool = False
 
 
-ShareRequest = Survey | Settle | Install | Close
-ShareAnswer = Surveyed | Holdings | Installed | Close
+class TakeSnapshot(msgspec.Struct, tag=True):
+    """Asks, while an attempt runs, for the folder as it was at a step. Give may follow."""
+
+    directory: bytes
+    folder: bytes
+    attempt: Label
+    step: Number
+    with_content: bool
+
+
+class Snapshot(msgspec.Struct, tag=True):
+    """The answer to TakeSnapshot. It has no ledger while that step is not proven here, or if it has failed."""
+
+    ledger: Ledger | None = None  # its history counts only this attempt's saves
+    failure: str = ""
+
+
+ShareRequest = Survey | Settle | Install | Close | TakeSnapshot
+ShareAnswer = Surveyed | Holdings | Installed | Close | Snapshot

@@ -13,7 +13,7 @@ from wslddp.files.saves.folder import SharedFolder
 from wslddp.files.saves.journal import Changes, changes_from, is_same
 from wslddp.files.saves.keeping import last_save_of_the_longest_attempt
 from wslddp.files.saves.last_attempt import LastAttempt
-from wslddp.files.saves.ledger import Alternative, File, History, Longest, Pruned, Stored, Verdict
+from wslddp.files.saves.ledger import Alternative, File, History, Longest, Reason, Stored, Verdict
 from wslddp.files.saves.restoring import restore
 from wslddp.files.saves.shapes import pattern
 
@@ -32,7 +32,7 @@ class Settling:
     def __init__(self, folder: SharedFolder, attempt: LastAttempt, verdict: Verdict) -> None:
         self._folder, self._attempt, self._verdict = folder, attempt, verdict
         self._journal, self._begun, self._ledger = attempt.journal, attempt.journal.begun, folder.ledger
-        self._kept = len(self._journal.saves) - 1 if verdict.step is None else attempt.number_at(verdict.step)
+        self._kept = len(self._journal.saves) - 1 if verdict.step is None else self._journal.number_at(verdict.step)
         self._moved_spares: dict[bytes, bytes] = {}  # their new places, from our own folder
 
     def _is_the_attempts(self, path: bytes, info: FileInfo | None) -> bool:
@@ -88,8 +88,9 @@ class Settling:
             changes = {path: None for path, info in attempt.tail.items() if info.kind == "folder"} | changes
         wanted = {path: self._stored(path, info) for path, info in changes.items()}
         aside = folder.own.aside
-        for place in restore(folder, wanted, "unfinished", lambda _: self._begun.borrower).values():
-            if (info := aside.info(place)) and info.kind == "file":
+        reason: Reason = "overtaken" if self._verdict.is_final else "unfinished"
+        for place in restore(folder, wanted, reason, lambda _: self._begun.borrower).values():
+            if reason == "unfinished" and (info := aside.info(place)) and info.kind == "file":
                 self._ledger.to_bring_home[place] = with_digest(aside.full(place), info)
 
     def _longest(self) -> Longest:
@@ -111,7 +112,7 @@ class Settling:
         """Choose the save to try, if the script cannot load what is in the folder now."""
         attempt, verdict = self._attempt, self._verdict
         if verdict.is_proven:
-            return None if verdict.step_before is None else attempt.number_at(verdict.step_before)
+            return None if verdict.step_before is None else self._journal.number_at(verdict.step_before)
         if any(is_same(present.get(path), info) for path, info in attempt.unproven.items()):
             return self._kept
         still_there = (
@@ -132,16 +133,6 @@ class Settling:
                 os.replace(spare, own.full(place := os.path.join(BEFORE, os.path.basename(spare))))
                 self._moved_spares[spare] = place
         self._ledger.alternative = Alternative({path: self._stored(path, info) for path, info in changes.items()})
-
-    def _note_what_was_pruned(self, present: dict[bytes, FileInfo]) -> None:
-        """Rank 0 prunes for all PCs. Any other one prunes only what its own job has written."""
-        journal, files, is_first = self._journal, self._ledger.files, self._begun.attempt.rank == 0
-        folders = journal.removed_folders - present.keys()
-        for path in (journal.removed_files | folders) - present.keys():
-            if is_first and folders.isdisjoint(folders_above(path)) and (path in folders or path in files):
-                self._ledger.pruned[path] = Pruned(self._begun.generation, with_contents=path in folders)
-            elif not is_first and path in files and files[path].origin == "job":
-                self._ledger.pruned[path] = Pruned(self._begun.generation)
 
     def _take_stock(self, present: dict[bytes, FileInfo]) -> None:
         attempt, begun, ledger, before = self._attempt, self._begun, self._ledger, self._ledger.files
@@ -170,11 +161,12 @@ class Settling:
         self._go_back()
         present = folder.scan()
         ledger.generation = self._begun.generation
-        ledger.history = History(ledger.history.saves + verdict.saves, verdict.shapes, place.pcs, self._longest())
+        saves, layout = ledger.history.saves + verdict.saves, verdict.layout if verdict.saves else ledger.history.layout
+        ledger.history = History(saves, verdict.shapes, place.pcs, self._longest(), layout)
         self._keep_the_longest_attempts_save()
         if verdict.saves or verdict.steps:
             self._keep_the_save_before(present)
-        self._note_what_was_pruned(present)
+        ledger.pruned |= self._journal.pruned(ledger, present)
         self._take_stock(present)
         ledger.verdicts = dict([*ledger.verdicts.items(), (place.name, verdict)][-_MOST_VERDICTS:])
         folder.save_ledger()

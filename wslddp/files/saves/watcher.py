@@ -195,6 +195,7 @@ class Watcher:
             lacks_room=self._keeping.lacks_room,
             lasted=(len(self._journal.saves) - 1, self._lasted),
             agreed=self._listener.agreed(),
+            layout=now.layout,
         )
         if progress.lacks_room and not before.lacks_room:
             self._listener.lacks_room()
