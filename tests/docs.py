@@ -1,11 +1,13 @@
-"""Makes the generated parts of the docs: `python -m tests.docs findings`, or `picture`."""
+"""Makes the generated parts of the docs: `python -m tests.docs findings`, `picture` or `top`."""
 
 import io
 import re
 import sys
+import time
 
 from tests.lab.api import ROOT, Lab
 from tests.lab.terminal import at_terminal
+from tests.system.steps import STEPPING, pair_up, typed_in
 from wslddp.explain.signatures import SIGNATURES
 from wslddp.findings import CATALOGUE, logs
 
@@ -75,22 +77,41 @@ def findings_page():
     return "\n".join(lines)
 
 
-def picture():
+def _as_svg(command, shown):
     from rich.console import Console
     from rich.text import Text
 
+    console = Console(record=True, width=80, file=io.StringIO())
+    console.print(Text.from_ansi(f"$ wslddp {command}\n{shown.rstrip()}"))
+    return console.export_svg(title="TOWER", code_format=_SVG, unique_id=command)
+
+
+def picture():
     with Lab() as lab:
         lab.up(TOWER="win10", LINK="win11")
         lab.set_up(TOWER="--peer LINK", LINK="--peer TOWER")
         lab.start("LINK", "wslddp verify").wait_for("Waiting")
         status, shown = at_terminal(lab, "TOWER", "wslddp verify")
     assert status == 0, shown
-    console = Console(record=True, width=80, file=io.StringIO())
-    console.print(Text.from_ansi(f"$ wslddp verify\n{shown.rstrip()}"))
-    return console.export_svg(title="TOWER", code_format=_SVG, unique_id="verify")
+    return _as_svg("verify", shown)
+
+
+def top():
+    """A job on three PCs, of which one is slow and one has been paused."""
+    with Lab() as lab:
+        lab.up(TOWER="linux", LINK="linux", BOX="linux")
+        for name in ("LINK", "BOX"):
+            pair_up(lab, "TOWER", name)
+        lab.sh("TOWER", f"mkdir ~/ft; cp {STEPPING} ~/ft/train.py")
+        run = "wslddp run --sync --share out --detach --env SLOW_PC=LINK"
+        typed_in(lab, "TOWER", "~/ft", f"{run} --min-pcs 2 train.py --every 100 --width 500")
+        time.sleep(55)
+        lab.ok("BOX", "wslddp serve --pause 3h")
+        time.sleep(65)
+        return _as_svg("top", lab.ok("TOWER", "wslddp top").stdout)
 
 
 if __name__ == "__main__":
-    makers = {"findings": ("findings.md", findings_page), "picture": ("verify.svg", picture)}
+    makers = {"findings": ("findings.md", findings_page), "picture": ("verify.svg", picture), "top": ("top.svg", top)}
     for name, make in [makers[word] for word in sys.argv[1:] or makers]:
         (ROOT / "docs" / name).write_text(make())

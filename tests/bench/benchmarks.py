@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from tests.bench.bare_pc import data, install
+from tests.bench.coming_and_going import copying, pause, watching
 from tests.bench.losses import convolutions, distilgpt2, four_pcs
 from tests.bench.measure import WITH_PEAK, Row, medians, peak_megabytes, python, ratio, seconds
 from tests.bench.one_seat import paired, remote, retry, share, sync
@@ -112,4 +113,4 @@ def explain():
 
 _OVERHEAD = (start, two_pcs, eight_pcs, explain, remote, sync, retry, share, saves, paired, sweep, waiting)
 _SLOW_LINKS = (slow_link, convolutions, distilgpt2, four_pcs, bench_error)
-ALL = {each.__name__: each for each in (*_OVERHEAD, install, data, *_SLOW_LINKS)}
+ALL = {each.__name__: each for each in (*_OVERHEAD, install, data, pause, copying, watching, *_SLOW_LINKS)}

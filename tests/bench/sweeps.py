@@ -59,7 +59,7 @@ def sweep():
     yield ratio("twelve trials of 20 s, queued / dealt out by hand", timed(_through_the_queue), timed(_by_hand), 1.15)
 
 
-def _cpu_seconds(lab, pids):
+def cpu_seconds(lab, pids):
     """The time that these processes have run for, with their children that have ended. `pids` are by PC."""
     files = {pc: " ".join(f"/proc/{pid}/stat" for pid in own) for pc, own in pids.items()}
     rows = [line.rpartition(")")[2].split() for pc in pids for line in lab.sh(pc, f"cat {files[pc]}").splitlines()]
@@ -79,9 +79,9 @@ def waiting():
         eventually(lambda: "a free PC" in lab.ok("SEAT", "wslddp jobs").stdout)
         time.sleep(30)
         added = {pc: pids - before[pc] for pc, pids in all_processes().items()}
-        began, used = time.monotonic(), _cpu_seconds(lab, added)
+        began, used = time.monotonic(), cpu_seconds(lab, added)
         time.sleep(60)
-        share = (_cpu_seconds(lab, added) - used) / (time.monotonic() - began)
+        share = (cpu_seconds(lab, added) - used) / (time.monotonic() - began)
         assert [state for state, _, _ in jobs(lab, "SEAT")] == ["waiting"] * _QUEUED + ["running"] * 3
         yield Row("25 queued jobs, of one core", 100 * share, 2, "%")
         statuses = "".join(lab.sh(pc, f"cat /proc/{pid}/status") for pc, pids in added.items() for pid in pids)

@@ -1,4 +1,4 @@
-"""Two Windows 10 PCs fail as they do for users, are set up and paired, train through a reboot, and are put back."""
+"""Two Windows 10 PCs fail as they do for users, are set up, train through a reboot and a pause, and are put back."""
 
 import itertools
 import re
@@ -11,8 +11,9 @@ from tests.lab.api import TRAIN, Lab
 
 PCS = {"TOWER": "LINK", "LINK": "TOWER"}
 SIGNATURE = r"network addresses of \(LINK\.\w*, \d+\) cannot be retrieved.*"
-ROUTINE = re.compile(r"epoch \d+:|saved out/")
+ROUTINE = re.compile(r"epoch \d+:|saved (out|next)/")
 NIGHT = "wslddp run --sync --share out --detach --retry 3 train.py 400 20 --snapshot out/snapshot.pt --resume"
+EVENING = "wslddp run --share next --detach --min-pcs 1 train.py 99999 20 --snapshot next/snapshot.pt --resume"
 
 
 def heading(text):
@@ -98,6 +99,21 @@ def train_through_a_reboot(lab):
     print("\nThe job has resumed from its snapshot on both PCs, and finished.")
 
 
+def give_it_back(lab):
+    heading("LINK's owner wants to play. With --min-pcs, a job does without it meanwhile.")
+    show("TOWER", EVENING, without_most_epochs(in_the_project(lab, EVENING)))
+    log = lab.start("TOWER", "wslddp logs -f")
+    log.wait_for("epoch 45:", 120)
+    for command, awaited in (("--pause 3h", "resumed from"), ("--unpause", r"(?s)takes LINK in.*resumed from")):
+        show("LINK", f"wslddp serve {command}", lab.ok("LINK", f"wslddp serve {command}").stdout)
+        log.wait_for(awaited, 120)
+        time.sleep(4)
+        show("TOWER", "wslddp top", in_the_project(lab, "wslddp top"))
+    show("TOWER", "wslddp stop", in_the_project(lab, "wslddp stop"))
+    expect(log.wait().stdout.count("uses up no retry") == 2, log.wait())
+    print("\nThe job has gone on without LINK, and has taken it in again.")
+
+
 def main():
     started = time.monotonic()
     with Lab() as lab:
@@ -111,6 +127,7 @@ def main():
         fail_and_set_up(lab)
         pair(lab)
         train_through_a_reboot(lab)
+        give_it_back(lab)
 
         heading("undo puts both PCs back.")
         on_both(lab, dict.fromkeys(PCS, "wslddp undo --yes"))

@@ -25,7 +25,7 @@ class Terminal:
         argv = lab.argv("exec", name, "--", "sh", "-c", command)
         self.process = subprocess.Popen(argv, stdin=theirs, stdout=theirs, stderr=theirs, env=env, cwd=lab.cwd)
         os.close(theirs)
-        self.raw = b""
+        self.raw, self._keyboard = b"", ours
         self._reader = threading.Thread(target=self._read, args=(ours, list(answers)), daemon=True)
         self._reader.start()
 
@@ -48,6 +48,9 @@ class Terminal:
             assert time.monotonic() < deadline, self.shown
             time.sleep(0.05)
         return re.search(pattern, without_colours(self.shown))
+
+    def type(self, keys):
+        os.write(self._keyboard, keys.encode())
 
     def wait(self):
         self._reader.join()

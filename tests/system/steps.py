@@ -15,6 +15,7 @@ PAIR = ("ALPHA", "BETA")
 SETUP = "wslddp setup --peer LINK --yes --json"
 WITH_PASSWORD = "env 'WSLDDP_PASSWORD=correct horse' http_proxy=http://192.168.1.1:9 wslddp"
 PROBE, REPORT = ROOT / "tests/jobs/probe.py", ROOT / "tests/jobs/report.py"
+STEPPING = ROOT / "tests/jobs/stepping.py"
 TALKING_PROFILE = 'printf "Hello, $(powershell.exe -Command "Start-Sleep 1; 7")"'
 UNDO = "wslddp undo --yes --json"
 _REACH = """

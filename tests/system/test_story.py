@@ -122,3 +122,4 @@ def test_demo(lab):
     done = Running(lab.argv("demo"), lab.env, lab.cwd).wait(900)
     assert done.status == 0, done
     assert "Both ranks end with the same weights." in done.stdout and "has resumed" in done.stdout
+    assert "paused by its owner until" in done.stdout and "has taken it in again" in done.stdout
