@@ -20,6 +20,7 @@ from wslddp.files.root import LeadsOut
 from wslddp.files.saves import exchange
 from wslddp.files.saves.ledger import File, Ledger, Pruned
 from wslddp.files.saves.messages import Holdings, Install, Installed, Settle, Survey, Surveyed
+from wslddp.files.saves.newest import SaveCopy
 from wslddp.findings import Problem
 
 pytestmark = pytest.mark.usefixtures("no_flushing")
@@ -133,7 +134,7 @@ def _a_remote_has_a_ledger(scene):
 
     with Line(scene.root.parent) as line:
         pcs = [exchange.Participant("A", str(scene.root.parent), line.ask), exchange.Participant("B", "", remote)]
-        this = exchange.Exchange("out", pcs, 0, "job", Quiet())
+        this = exchange.Exchange("out", pcs, 0, "job", Quiet(), SaveCopy(str(scene.root.parent), "out"))
         this.bring_home() if scene.chance.random() < 0.5 else this.before_an_attempt(2)
 
 

@@ -96,9 +96,7 @@ def _run(job: Job, variables: dict[str, str], reporter: Reporter, signals: inter
     collects = bool(spec.share) and not is_a_part
     rules = Rules(reporter.pc, spec.retry, spec.queue, collects, resizes=bool(spec.min_pcs), is_a_part=is_a_part)
     if rules.starts_again:
-        reporter.warn(
-            [finding("script-must-resume", reporter.pc, option="--retry" if spec.retry.times else "--min-pcs")]
-        )
+        reporter.warn([finding("script-must-resume", reporter.pc, variant="" if spec.retry.times else "resizes")])
     return loop.JobLoop(
         Status(rules, attempts=job.record.attempt - 1),
         _pcs_of(job, spec, variables, reporter, signals),

@@ -217,8 +217,9 @@ KINDS = {
     ),
     "script-must-resume": Kind(
         "info",
-        "{option} starts the same command again.",
+        "--retry starts the same command again.",
         "The script must load its own latest checkpoint when it starts, or it begins anew.",
+        variants={"resizes": Variant("the job has only --min-pcs", summary="--min-pcs starts the same command again.")},
     ),
     "not-retried": Kind(
         "info",
