@@ -163,7 +163,7 @@ def take(pcs, count, *, only_if_free=True):
     members, warnings = [member(name, pc) for name, pc in zip("AB", pcs, strict=True)], []
     roster = Mock(by_preference=lambda: members, must_be_first=lambda _: False, errors=[])
     reservations = Reservations(occupant(1), Connections(lambda agent: agent), warnings.extend)
-    taken = reservations.take(roster, count, (), only_if_free=only_if_free)
+    taken = reservations.take(roster, count, (), None, only_if_free=only_if_free)
     return [each.label for each in taken] if isinstance(taken, list) else taken, warnings, reservations
 
 

@@ -27,8 +27,8 @@ UNEQUAL = (Share("A", 16, 1.0), Share("B", 16, 2.0))
         (StepProfile(EQUAL, 3), {"accumulate": 2 / 1.5, "fewer-parameters": 2 / 1.02}),
         (StepProfile(EQUAL, 5, passes=4, syncs=4), {"no-sync": 1, "fewer-parameters": 2 / 1.04}),
         (StepProfile(EQUAL, 2, 11.75e6, 11.75e6, syncs=0), {"faster-link": 2 / 1.1, "fewer-parameters": 2 / 1.01}),
-        (StepProfile(UNEQUAL, 2), {"without-slowest": 1, "smaller-batch": 1.5}),
-        (StepProfile((*UNEQUAL, Share("C", 16, 1.0)), 2), {"without-slowest": 2, "smaller-batch": 2.5}),
+        (StepProfile(UNEQUAL, 2), {"without-slowest": 1}),
+        (StepProfile((*UNEQUAL, Share("C", 16, 1.0)), 2), {"without-slowest": 2}),
         (StepProfile((EQUAL[0], Share("B", 16, None)), 3), {}),
     ],
 )
@@ -134,6 +134,9 @@ def test_a_project_that_is_too_large_is_refused(project, monkeypatch):
         ({"int4": 1.2, "powersgd": 1.4, "average": 1.8}, ["int4", "average"]),
         ({"int4": 0.9, "average": 1.5}, ["average"]),
         ({"int4": 1.05, "average": None}, []),
+        ({"int4": 0.8, "balance": 1.4}, ["balance"]),
+        ({"int4": 1.2, "balance": 0.9, "int4+balance": 1.4}, ["int4+balance"]),
+        ({"int4": 1.2, "balance": 0.9, "int4+balance": 1.21}, ["int4"]),
     ],
 )
 def test_what_keeps_the_loss_is_advised_first(speedups, advised):

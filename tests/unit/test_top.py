@@ -52,8 +52,8 @@ def waits(seconds, **more):
     [
         ([waits(0.6), waits(0.5)], None, "The link: all wait for it 50% of a step. `--compress int4`"),
         ([waits(0.6), waits(0.5)], TrafficOption("int4"), "`--average-every 16`"),
-        ([waits(0.3), waits(0.01)], None, "B: others wait for it 29%"),
-        ([waits(0.7), waits(0.01)], None, "`--without B`"),
+        ([waits(0.3), waits(0.01)], None, "B: others wait for it 29% of a step. `--balance auto`"),
+        ([waits(0.7, share=0.9), waits(0.01)], None, "`--without B`"),
         ([waits(0.02), waits(0.01)], None, "Only its own work."),
         ([waits(0, gauges=Gauges(gpu_load=0.2))], None, "The GPU of A is mostly idle."),
         ([waits(0.5), None], None, "no figures from B"),
@@ -64,7 +64,8 @@ def waits(seconds, **more):
     ],
 )
 def test_what_holds_a_job_back(samples, traffic, words):
-    assert words in what_holds_it_back(dict(zip("AB", samples, strict=False)), traffic)
+    by_pc = dict(zip("AB", samples, strict=False))
+    assert words in what_holds_it_back(by_pc, traffic, is_balanced=bool(samples[0].share))
 
 
 def test_a_timeline_of_weeks_stays_small_and_loses_no_step():
@@ -79,7 +80,7 @@ def test_a_timeline_of_weeks_stays_small_and_loses_no_step():
 
 def test_eight_pcs_fit_a_terminal_of_80_by_24_and_no_name_steers_it():
     gauges = Gauges(1, 79.6 * 2**30, 192 * 2**30, 100, 500 * 2**30, 512 * 2**30, 117e6)
-    full = Sample(1234567, 0.01234, 0.01234, 0, gauges=gauges)
+    full = Sample(1234567, 0.01234, 0.01234, 0, share=0.125, gauges=gauges)
     pcs = [PcNow(f"DESKTOP-ABCDEF{number}", full) for number in range(6)]
     pcs += [PcNow("\x1b[2Jevil"), PcNow("LINK", remark="paused by its owner until 21:30")]
     timeline = Timeline(0, saves={3}, attempts={0})
@@ -91,8 +92,8 @@ def test_eight_pcs_fit_a_terminal_of_80_by_24_and_no_name_steers_it():
     now = Overview(pcs, "7", record, timeline, **saves, keeps_a_copy=True, held_back_by=held_back_by, queue=["8", "9"])
     lines = top_screen.lines(now, 79, 900)
     assert len(lines) <= 24 and all(map(str.isprintable, lines))
-    assert " ".join(lines[3].split()) == "DESKTOP-ABCDEF0 1234567 12.3 ms 100% 100% 80/192 100 500/512 936 Mbit/s"
-    assert lines[9].split()[1:] == ["?"] * 8
+    assert " ".join(lines[3].split()) == "DESKTOP-ABCDEF0 1234567 12.3 ms 100% 12% 100% 80/192 100 500/512 936 Mbit/s"
+    assert lines[9].split()[1:] == ["?"] * 9
     assert "The copy here is 11 min behind, at step 900 of attempt 11." in " ".join(map(str.strip, lines))
     assert set(top_screen.as_json(now)["pcs"][6].values()) == {"\x1b[2Jevil", None}
 

@@ -40,14 +40,16 @@ def _free_port():
 
 
 def run_workers(option, words, pcs=(0, 1), python=sys.executable, variables=None, timeout=240):
-    """`pcs` has each rank's PC."""
+    """`pcs` has each rank's PC. A variable's value may be a list, which has each rank's."""
     script, *arguments = words.split()
     with tempfile.TemporaryDirectory() as folder:
         job = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": _free_port(), "WORLD_SIZE": len(pcs)}
         job |= {"GLOO_SOCKET_IFNAME": "lo", "WSLDDP_REMEDY": option, report.VARIABLE: folder, **python_path({})}
         running = []
         for rank, pc in enumerate(pcs):
-            own = {"RANK": rank, "GROUP_RANK": pc, "LOCAL_RANK": pcs[:rank].count(pc), **(variables or {})}
+            own = {"RANK": rank, "GROUP_RANK": pc, "LOCAL_RANK": pcs[:rank].count(pc)}
+            own |= {"LOCAL_WORLD_SIZE": pcs.count(pc), "OMP_NUM_THREADS": 1}
+            own |= {name: each[rank] if isinstance(each, list) else each for name, each in (variables or {}).items()}
             env = os.environ | {name: str(value) for name, value in (job | own).items()}
             with open(f"{folder}/{rank}.out", "w") as out, open(f"{folder}/errors", "a") as errors:
                 running.append(
@@ -59,5 +61,5 @@ def run_workers(option, words, pcs=(0, 1), python=sys.executable, variables=None
             for each in running:
                 each.kill()
         outputs = [Path(folder, f"{rank}.out").read_text() for rank in range(len(pcs))]
-        lines = [list(map(json.loads, output.splitlines())) for output in outputs]
+        lines = [[json.loads(line) for line in output.splitlines() if line.startswith('{"')] for output in outputs]
         return Workers(statuses, lines, Path(folder, "errors").read_text(), report.read_all(folder))

@@ -43,5 +43,5 @@ class TrialOutcome(Message, frozen=True):
     how: Literal["timed", "ended", "failed", "hung", "stopped"]
     pace: Pace | None = None
     untimed_steps: Amount = 0
-    obstacle: Text = ""  # to the trial's traffic option
+    obstacle: Text = ""  # to the trial's option
     end: TorchrunExit | None = None  # of a torchrun that has failed

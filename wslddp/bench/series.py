@@ -1,7 +1,7 @@
 """The trials of one bench, in their order, and what they come to."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,8 +14,9 @@ from wslddp.checks import speedup
 from wslddp.checks.speedup import Share, StepProfile, Trial
 from wslddp.findings import Finding, finding
 from wslddp.inside.traffic import TrafficOption
+from wslddp.jobs.balance import Balance
 from wslddp.jobs.result import AttemptResult
-from wslddp.node import failure
+from wslddp.node import choice, failure
 from wslddp.node.activity import Activity, Ready
 from wslddp.peers.relink import DURING_A_JOB
 from wslddp.tasks import in_thread
@@ -69,9 +70,11 @@ class _Series:
         self._ready, self._runner = ready, runner
         self._findings: list[Finding] = []
 
-    async def _trial(self, title: str, traffic: TrafficOption | None = None, *, alone: bool = False) -> _Outcomes:
+    async def _trial(
+        self, title: str, traffic: TrafficOption | None = None, balance: str = "", *, alone: bool = False
+    ) -> _Outcomes:
         self._ready.display.progress(f"Timing {title}...")
-        return await self._runner.run(traffic, alone=alone)
+        return await self._runner.run(traffic, balance, alone=alone)
 
     def _failure(self, outcomes: _Outcomes) -> AttemptResult:
         last_lines = self._runner.output.splitlines(keepends=True)[-_SHOWN_LINES:]
@@ -85,6 +88,39 @@ class _Series:
         typed = self._ready.spec.traffic
         return (typed if typed and typed.kind == usual.kind else usual for usual in speedup.TRAFFIC_OPTIONS)
 
+    def _note_the_failure(self, outcomes: _Outcomes, options: str) -> None:
+        reason = _why_untimed(outcomes, self._ready.spec.timeout)[0]
+        self._findings.append(finding("trial-failed", reason.pc, trial=f"with {options}", evidence=reason.summary))
+
+    def _own_weight(self, now: StepProfile) -> str:
+        """In place of waiting for `auto` to settle, take each GPU's speed on its own PC."""
+        ready, typed = self._ready, self._ready.spec.balance
+        if typed and (typed.weights or not now.is_known):
+            return typed.for_the_workers_on(choice.this_pc(ready.host))
+        own = next(each for each in now.shares if each.pc == ready.place.label(ready.place.meeting.id))
+        return f"{own.rate / own.samples:g}"
+
+    async def _balanced(self, now: StepProfile, traffic: TrafficOption | None = None) -> list[Trial]:
+        how = " ".join(map(str, filter(None, (traffic, self._ready.spec.balance or Balance()))))
+        outcomes = await self._trial(f"all PCs with {how}", traffic, self._own_weight(now))
+        if rate := _rate(outcomes):
+            name = f"{traffic.kind}+{speedup.BALANCE}" if traffic else speedup.BALANCE
+            return [now.trial(name, how, rate, measured=True)]
+        if obstacle := next(filter(None, (each.obstacle for each in outcomes.values())), ""):
+            self._findings.append(finding("not-balanced", "", variant="bench", reason=obstacle))
+        else:
+            self._note_the_failure(outcomes, how)
+        return []
+
+    async def _with_balance(self, now: StepProfile, so_far: Sequence[Trial]) -> list[Trial]:
+        """Try it alone, and with the fastest option that only rounds if that has helped."""
+        if not (now.has_unequal_pcs or self._ready.spec.balance) or not (trials := await self._balanced(now)):
+            return []
+        rates = {each.name: each.samples_per_second or 0 for each in so_far}
+        rounding = max((each for each in speedup.TRAFFIC_OPTIONS if each.bits), key=lambda each: rates[each.kind])
+        has_helped = rates[rounding.kind] >= speedup.WORTH_IT * rates["plain"]
+        return [*trials, *(await self._balanced(now, rounding) if has_helped else [])]
+
     async def _with_traffic_options(self, now: StepProfile) -> list[Trial]:
         pc, trials = now.shares[0].pc, []
         obstacle = "" if now.syncs else "the script does not use DistributedDataParallel"
@@ -94,10 +130,7 @@ class _Series:
             rate = _rate(outcomes)
             trials.append(now.trial(traffic.kind, str(traffic), rate, measured=bool(rate)))
             if not (rate or obstacle):
-                reason = _why_untimed(outcomes, self._ready.spec.timeout)[0]
-                self._findings.append(
-                    finding("trial-failed", reason.pc, trial=f"with {traffic}", evidence=reason.summary)
-                )
+                self._note_the_failure(outcomes, str(traffic))
         if obstacle:
             variant = "bench" if any(speedup.changes(now)) else "no-other-way"
             self._findings.append(finding("remedy-not-applied", pc, variant=variant, reason=obstacle))
@@ -120,7 +153,9 @@ class _Series:
                 self._findings.append(finding("trial-failed", pc, trial="on this PC alone", evidence=reason.summary))
         now = _profile(alone, paces, place.link_rate)
         trials = [now.trial("plain", "As it is", _rate(together), measured=True)]
-        trials += await self._with_traffic_options(now) if has_peers else []
+        if has_peers:
+            trials += await self._with_traffic_options(now)
+            trials += await self._with_balance(now, trials)
         verdict = BenchVerdict(now, [*trials, *speedup.changes(now)])
         return AttemptResult(0, self._findings, reason="succeeded", fields={"verdict": msgspec.to_builtins(verdict)})
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from wslddp.bench.copy import ProjectCopy
 from wslddp.bench.outcome import Pace, TrialOutcome
 from wslddp.inside import report
+from wslddp.inside.balancing import shares
 from wslddp.inside.traffic import TrafficOption, python_path
 from wslddp.node import failure, job_network
 from wslddp.node.activity import Ready
@@ -29,12 +30,12 @@ class TrialRunner:
         self._count = 0
         self.output = ""  # of the last trial that has failed here
 
-    def _variables(self, traffic: TrafficOption | None, reports: str) -> dict[str, str]:
+    def _variables(self, traffic: TrafficOption | None, balance: str, reports: str) -> dict[str, str]:
         moved = {name: self._copy.moved(value) for name, value in self._ready.variables.items()}
         present = {**self._ready.env, **moved}
         ours = traffic.variables(present, self._ready.place.link_rate) if traffic else python_path(present)
         timing = {report.VARIABLE: reports, report.TIMING_VARIABLE: str(self._steps)}
-        return {"HOME": str(self._copy.home), **moved, **ours, **timing}
+        return {"HOME": str(self._copy.home), **moved, **ours, **timing, shares.VARIABLE: balance}
 
     async def _start(self, topic: str, variables: dict[str, str], *, alone: bool) -> "asyncio.Task[int]":
         ready, command = self._ready, self._ready.command
@@ -64,7 +65,7 @@ class TrialRunner:
                 longest = max((each.timing.seconds for each in reports), default=0)
                 seen, deadline = reports, time.monotonic() + self._ready.spec.timeout + 2 * longest
             pace, steps = Pace.of(reports), max((each.untimed_steps for each in reports), default=0)
-            obstacle = next((reason for each in reports for reason in each.obstacles), "")
+            obstacle = next((reason for each in reports for reason in (*each.obstacles, *each.not_balanced)), "")
             if obstacle or (pace and (has_ended or all(each.timing.is_enough for each in reports))):
                 return TrialOutcome("timed", None if obstacle else pace, obstacle=obstacle)
             if has_ended and status.result():
@@ -82,14 +83,19 @@ class TrialRunner:
         self._meeting.posts.post(topic, Message())
         await self._meeting.posts.gather(topic, Message, self._meeting.members, _FOR_EVER)
 
-    async def run(self, traffic: TrafficOption | None = None, *, alone: bool = False) -> dict[str, TrialOutcome]:
-        """Run a trial, and give its outcome by the PCs' labels, in the order of ranks."""
+    async def run(
+        self, traffic: TrafficOption | None = None, balance: str = "", *, alone: bool = False
+    ) -> dict[str, TrialOutcome]:
+        """Run a trial, and give its outcome by the PCs' labels, in the order of ranks.
+
+        `balance` is the value of that variable on this PC.
+        """
         self._count += 1
         topic, posts, place = f"trial-{self._count}", self._meeting.posts, self._ready.place
         await in_thread(self._copy.renew)
         await self._wait_for_all(f"{topic}-ready")  # no worker of the last trial is left to call the new store
         with tempfile.TemporaryDirectory(prefix="wslddp-reports-") as folder:
-            status = await self._start(topic, self._variables(traffic, folder), alone=alone)
+            status = await self._start(topic, self._variables(traffic, balance, folder), alone=alone)
             posts.post(topic, await self._watch(topic, status, folder, alone=alone))
             if alone:
                 await self._ready.launcher.end_torchrun()

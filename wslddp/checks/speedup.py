@@ -14,6 +14,8 @@ TRAFFIC_OPTIONS = (
     TrafficOption("powersgd", DEFAULT_RANK),
     TrafficOption("average", USUAL_STEPS),
 )
+BALANCE = "balance"  # the name of its trial. With a traffic option, that is KIND+balance.
+WORTH_IT = 1.1  # a way has to be this much faster than another to be advised
 _ETHERNETS = {"gigabit": 1e9 / 8, "2.5-gigabit": 2.5e9 / 8, "10-gigabit": 10e9 / 8}  # bytes a second
 _PAYLOAD = 0.94  # of an Ethernet's rate
 _ACCUMULATION = 4
@@ -76,6 +78,10 @@ class StepProfile:
         """Whether every PC has run alone, without which a step cannot be taken apart."""
         return all(each.compute for each in self.shares)
 
+    @property
+    def has_unequal_pcs(self) -> bool:
+        return self.is_known and self.compute >= _CLEARLY_SLOWER * min(map(self.compute_of, self.shares))
+
     def compute_of(self, share: Share) -> float:
         return min(share.compute or 0, self.seconds)
 
@@ -125,9 +131,6 @@ def _for_unequal_pcs(now: StepProfile) -> Iterator[Trial]:
     pcs = len(now.shares)
     sync = now.sync * ((pcs - 2) / (pcs - 1)) / ((pcs - 1) / pcs)  # a ring of n PCs sends in proportion to (n-1)/n
     yield now.trial("without-slowest", f"--without {slowest.pc}", rest.samples / (rest.compute + sync))
-    part = rest.compute / now.compute
-    rate = (rest.samples + part * slowest.samples) / (rest.compute + now.sync)
-    yield now.trial("smaller-batch", f"Give {slowest.pc} a batch of {part:.0%} the size", rate)
 
 
 def changes(now: StepProfile) -> Iterator[Trial]:

@@ -18,7 +18,7 @@ _Timeout = Annotated[
     float, typer.Option("--timeout", metavar="SECONDS", help="How long to wait for the peers, and for a step.")
 ]
 _WARNING = (
-    "bench runs {script} up to five times on each PC, for a few steps, in a throw-away copy of this folder. What the "
+    "bench runs {script} up to nine times on each PC, for a few steps, in a throw-away copy of this folder. What the "
     "script writes or sends anywhere else is real."
 )
 
@@ -36,6 +36,7 @@ def bench(
     set_aside: options.SetAside = False,
     compress: options.Compress = None,
     average_every: options.AverageEvery = None,
+    balance: options.BalanceOption = None,
     env: options.Variables = None,
     first: options.First = None,
     without: options.Without = None,
@@ -50,8 +51,8 @@ def bench(
 ) -> None:
     """Find out whether your script is faster on all PCs.
 
-    It times a few steps on each PC alone, on all together, and with each way to cut the traffic. Then it says what
-    would help. Start it as you would `wslddp run`.
+    It times a few steps on each PC alone, on all together, with each way to cut the traffic, and on unequal PCs
+    with --balance. Then it says what would help. Start it as you would `wslddp run`.
     """
     from wslddp.cli import handover, saved
     from wslddp.cli.run import OUR_WORDS
@@ -60,6 +61,7 @@ def bench(
     from wslddp.findings import Problem
     from wslddp.inside.traffic import TrafficOption
     from wslddp.jobs import variables
+    from wslddp.jobs.balance import Balance
     from wslddp.jobs.command import Command
     from wslddp.jobs.spec import Choice, JobSpec
     from wslddp.settings import parse_peers, parse_ports, parse_pythons, parse_timeout
@@ -89,7 +91,8 @@ def bench(
                 set_aside=set_aside,
                 install=install,
                 data=data_paths.parse(data or ()),
-                traffic=TrafficOption.parse(compress, average_every),
+                traffic=(traffic := TrafficOption.parse(compress, average_every)),
+                balance=Balance.parse(balance or (), traffic),
                 timed_steps=steps or 0,
                 verbose=options.are_commands_shown(),
             )

@@ -14,7 +14,7 @@ from wslddp.jobs.folder import Job
 
 def _options_for_run(typed: Sequence[str]) -> list[str]:
     """Pick those of bench's options that the job itself needs."""
-    valued = ("--steps", "--timeout", "--compress", "--average-every")
+    valued = ("--steps", "--timeout", "--compress", "--average-every", "--balance")
     left_out = (*valued, "--yes", "-y", "--json", "--verbose")
     pairs = zip(["", *typed], typed, strict=False)
     return [word for before, word in pairs if before not in valued and word.partition("=")[0] not in left_out]

@@ -27,6 +27,7 @@ def env(
     ] = None,
     compress: options.Compress = None,
     average_every: options.AverageEvery = None,
+    balance: options.BalanceOption = None,
     distro: options.Distro = "",
     json: options.Json = False,
     verbose: options.Verbose = False,
@@ -47,9 +48,11 @@ def env(
         from wslddp.checks.speedup import what_it_changes
         from wslddp.host import container, ray
         from wslddp.inside.traffic import TrafficOption
+        from wslddp.jobs.balance import Balance
         from wslddp.launch import formats, placement
-        from wslddp.launch.recipes import RECIPES, with_traffic
-        from wslddp.node import environment
+        from wslddp.launch.recipes import RECIPES, with_options
+        from wslddp.node import choice, environment
+        from wslddp.setup import order
         from wslddp.survey.this_pc import ThisPc
 
         with usage():
@@ -59,14 +62,17 @@ def env(
                 parse_choice(style, "format", formats.FORMATS),
             )
             traffic = TrafficOption.parse(compress, average_every)
-            if traffic and launcher in ("accelerate", "deepspeed"):
-                raise ValueError(f"{traffic} does not go with --for {launcher}. {_INSTEAD[launcher]}")
+            balancing = Balance.parse(balance or (), traffic)
+            if (option := traffic or balancing) and launcher in ("accelerate", "deepspeed"):
+                raise ValueError(f"{option} does not go with --for {launcher}. {_INSTEAD[launcher]}")
         if launcher == "docker" and container.docker_is_desktop():
             raise Problem("docker-desktop")
         host = ThisPc.read(peers)
         here = tasks.run(placement.place(host, ports))
         recipe = RECIPES[launcher](here, processes or max(len(here.gpus), 1))
-        recipe = with_traffic(recipe, traffic) if traffic else recipe
+        if balancing:
+            order.require_among(balancing.pcs, choice.with_peers(host, host.peers), "--balance")
+        recipe = with_options(recipe, traffic, balancing.for_the_workers_on(choice.this_pc(host)) if balancing else "")
         variables = {**recipe.variables, **environment.for_backends(here.interface, here.wsl, os.environ)}
         findings = [what_it_changes(traffic)] if traffic else []
         if launcher == "ray" and here.wsl and host.state.settings.launcher != "ray":

@@ -80,6 +80,10 @@ Compress = Annotated[
     str | None,
     typer.Option("--compress", metavar="HOW", help="Send smaller gradients: int4, int8, fp16 or powersgd[:RANK]."),
 ]
+BalanceOption = Annotated[
+    list[str] | None,
+    typer.Option("--balance", metavar="auto|PC=WEIGHT", help="Give slower PCs fewer of each step's samples."),
+]
 AverageEvery = Annotated[
     int | None,
     typer.Option(

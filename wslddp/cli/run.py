@@ -74,6 +74,7 @@ def run(
     pcs: _Pcs = None,
     compress: options.Compress = None,
     average_every: options.AverageEvery = None,
+    balance: options.BalanceOption = None,
     env: options.Variables = None,
     first: options.First = None,
     without: options.Without = None,
@@ -99,6 +100,7 @@ def run(
     from wslddp.files.data import paths as data_paths
     from wslddp.inside.traffic import TrafficOption
     from wslddp.jobs import variables
+    from wslddp.jobs.balance import Balance
     from wslddp.jobs.command import Command
     from wslddp.jobs.spec import (
         Choice,
@@ -143,11 +145,12 @@ def run(
                 counts_steps=wants_steps_counted({**os.environ, **values}),
                 queue=queue,
                 detach=detach,
-                traffic=TrafficOption.parse(compress, average_every),
+                traffic=(traffic := TrafficOption.parse(compress, average_every)),
+                balance=Balance.parse(balance or (), traffic),
                 verbose=options.are_commands_shown(),
             )
-            if dry_run and spec.traffic:
-                raise ValueError(f"--dry-run cannot write {spec.traffic} for other PCs. `wslddp env` does, on each.")
+            if dry_run and (option := spec.traffic or spec.balance):
+                raise ValueError(f"--dry-run cannot write {option} for other PCs. `wslddp env` does, on each.")
             if dry_run and pcs:
                 raise ValueError("--dry-run cannot tell which PCs --pcs will find free. Name them with --without.")
         spec.command.digest()

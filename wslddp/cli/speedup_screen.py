@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from wslddp.checks.speedup import TRAFFIC_OPTIONS, StepProfile, Trial
+from wslddp.checks.speedup import BALANCE, TRAFFIC_OPTIONS, WORTH_IT, StepProfile, Trial
 from wslddp.cli.screen import Screen
 from wslddp.text import duration
 
 _COUNTS = ["Two", "Three", "Four", "Five", "Six", "Seven", "Eight"]
 _BAR = 30  # columns
-_WORTH_IT = 1.1  # a way has to be this much faster than another to be advised
 
 
 def _all_pcs(now: StepProfile) -> str:
@@ -53,26 +52,36 @@ def _show_table(screen: Screen, now: StepProfile, trials: Sequence[Trial]) -> No
 
 
 def _fastest(trials: Sequence[Trial], kinds: Sequence[str], to_beat: float) -> Trial | None:
-    """Pick the fastest trial of some traffic options, if it is clearly faster than a speed-up that can be had."""
-    better = [each for each in trials if each.name in kinds and (each.speedup or 0) >= _WORTH_IT * to_beat]
+    """Pick the fastest trial of some kinds, if it is clearly faster than a speed-up that can be had."""
+    better = [each for each in trials if each.name in kinds and (each.speedup or 0) >= WORTH_IT * to_beat]
     return max(better, key=lambda each: each.speedup or 0, default=None)
+
+
+def _why_it_keeps_the_loss(trial: Trial) -> str:
+    if trial.name == BALANCE:
+        return "This only shares each step's samples out by speed, so the model learns the same:"
+    sharing_out = " and shares the samples out by speed" * trial.name.endswith(BALANCE)
+    return f"This only rounds the gradients{sharing_out}, which usually keeps the loss:"
 
 
 def _advise(screen: Screen, now: StepProfile, trials: Sequence[Trial], command: Sequence[str]) -> None:
     plain = trials[0].speedup or 0
-    rounding = _fastest(trials, [each.kind for each in TRAFFIC_OPTIONS if each.bits], max(plain, 1))
-    so_far = max(plain, 1, (rounding and rounding.speedup) or 0)
+    roundings = [each.kind for each in TRAFFIC_OPTIONS if each.bits]
+    harmless = _fastest(trials, [*roundings, BALANCE], max(plain, 1))
+    both = [f"{kind}+{BALANCE}" for kind in roundings]
+    harmless = _fastest(trials, both, max(plain, 1, (harmless and harmless.speedup) or 0)) or harmless
+    so_far = max(plain, 1, (harmless and harmless.speedup) or 0)
     lossy = _fastest(trials, [each.kind for each in TRAFFIC_OPTIONS if not each.bits], so_far)
     screen.say()
-    if rounding:
-        screen.say("This only rounds the gradients, which usually keeps the loss:")
-        screen.verbatim(" ".join([command[0], rounding.how, *command[1:]]), 4)
+    if harmless:
+        screen.say(_why_it_keeps_the_loss(harmless))
+        screen.verbatim(" ".join([command[0], harmless.how, *command[1:]]), 4)
     if lossy:
         screen.say("This is faster, but each step teaches the model less, so compare the loss:")
         screen.verbatim(" ".join([command[0], lossy.how, *command[1:]]), 4)
-    if rounding or lossy:
+    if harmless or lossy:
         return
-    if plain >= _WORTH_IT:
+    if plain >= WORTH_IT:
         screen.say("Run the job as it is. No option makes it much faster.")
     else:
         screen.say(f"Unless you change the script or the link, train on {now.fastest.pc} alone, with `--local` there.")

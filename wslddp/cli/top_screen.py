@@ -35,15 +35,16 @@ def _waiting(sample: Sample) -> str:
 _Column = tuple[str, int, Callable[[Sample], str]]  # with its heading and its width
 _OF_THE_JOB: Sequence[_Column] = (
     ("Step", 8, lambda it: _shown(it.step, str)),
-    ("Takes", 9, lambda it: _shown(it.step_seconds, duration)),
+    ("Takes", 8, lambda it: _shown(it.step_seconds, duration)),
     ("Waits", 6, _waiting),
 )
+_SHARE: _Column = ("Share", 6, lambda it: _shown(it.share, "{:.0%}".format))
 _OF_THE_PC: Sequence[_Column] = (
     ("GPU", 5, lambda it: _shown(it.gauges.gpu_load, "{:.0%}".format)),
-    ("GPU GiB", 9, lambda it: _gibibytes(it.gauges.gpu_used_bytes, it.gauges.gpu_total_bytes)),
+    ("GPU GiB", 8, lambda it: _gibibytes(it.gauges.gpu_used_bytes, it.gauges.gpu_total_bytes)),
     ("°C", 4, lambda it: _shown(it.gauges.gpu_celsius, "{:.0f}".format)),
-    ("RAM GiB", 9, lambda it: _gibibytes(it.gauges.ram_used_bytes, it.gauges.ram_total_bytes)),
-    ("Sends", 13, lambda it: _shown(it.gauges.sent_bytes_per_second, lambda rate: bit_rate(round(rate)))),
+    ("RAM GiB", 8, lambda it: _gibibytes(it.gauges.ram_used_bytes, it.gauges.ram_total_bytes)),
+    ("Sends", 11, lambda it: _shown(it.gauges.sent_bytes_per_second, lambda rate: bit_rate(round(rate)))),
 )
 
 
@@ -108,7 +109,8 @@ def _about_the_job(now: Overview, width: int, moment: float) -> Iterator[str]:
     yield title.ljust(width - len(state)) + state
     if now.pcs and record.is_active:
         yield ""
-        yield from _table(now.pcs, [*_OF_THE_JOB, *_OF_THE_PC])
+        is_balanced = any(pc.sample and pc.sample.share for pc in now.pcs)
+        yield from _table(now.pcs, [*_OF_THE_JOB, *[_SHARE] * is_balanced, *_OF_THE_PC])
     if now.timeline:
         yield from _plot(now.timeline, width)
     yield ""
@@ -132,7 +134,7 @@ def lines(now: Overview, width: int, moment: float) -> list[str]:
 def as_json(now: Overview) -> dict[str, object]:
     def of_a_pc(pc: PcNow) -> dict[str, object]:
         sample = pc.sample or Sample()
-        of_steps = {name: getattr(sample, name) for name in ("step", "step_seconds", "waiting_seconds")}
+        of_steps = {name: getattr(sample, name) for name in ("step", "step_seconds", "waiting_seconds", "share")}
         return {"name": pc.name, **of_steps, **msgspec.structs.asdict(sample.gauges), "remark": pc.remark or None}
 
     return {

@@ -36,7 +36,9 @@ class Gathering:
     ) -> None:
         self._spec, self._connections, self._reporter = spec, connections, reporter
         self._sizing = sizing
-        self._invited = Invited(spec.remotes, spec.choice, spec.peers, spec.pythons)
+        self._invited = Invited(
+            spec.remotes, spec.choice, spec.peers, spec.pythons, tuple(spec.balance.pcs if spec.balance else ())
+        )
         self.reservations = Reservations(occupant, connections, reporter.warn)
         self._tries, self._reached_at, self._is_waiting = 0, 0.0, False
         self._names: dict[Remote, str] = {}  # of the remotes that have answered once
@@ -151,5 +153,5 @@ class Gathering:
         roster, choice = self.roster, self._invited.choice
         self.last_used = [member.remote for member in roster.members]
         self._invited = replace(
-            self._invited, choice=replace(choice, available=choice.available and bool(roster.further))
+            self._invited, choice=replace(choice, available=choice.available and bool(roster.further)), weighted=()
         )

@@ -75,7 +75,7 @@ def _held_back_by(job: Job, record: JobRecord, spec: JobSpec | None, pcs: list[P
     if spec and not spec.counts_steps:
         return f"Not known, since {specs.COUNTING_VARIABLE}=0 says not to count steps."
     samples = {pc.name: pc.sample for pc in pcs if pc.name in record.pcs}
-    return what_holds_it_back(samples, spec.traffic if spec else None)
+    return what_holds_it_back(samples, spec.traffic if spec else None, is_balanced=bool(spec and spec.balance))
 
 
 def of_a_job(job: Job) -> Overview:

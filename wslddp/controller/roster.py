@@ -33,6 +33,7 @@ class Invited:
     choice: Choice
     peers: tuple[Peer, ...] = ()  # further PCs, where someone else types the command
     pythons: tuple[Python, ...] = ()
+    weighted: tuple[Peer, ...] = ()  # by --balance
 
     def remotes_to_reach(self, host: ThisPc) -> list[Remote]:
         """Leave out the remotes that --without names, so that no one waits for them or asks for their password."""
@@ -81,6 +82,8 @@ class Roster:
         order.require_among(choice.without, [*everyone, *unreached], "--without")
         saved = choices.with_peers(host, host.peers) if choice.local else []
         order.require_pythons_among(self._invited.pythons, [*everyone, *unreached, *saved])
+        if not any(member.failures for member in members):  # one that is off may have a name that we do not know
+            order.require_among(self._invited.weighted, [*everyone, *unreached, *saved], "--balance")
         members = [member for member in members if not choice.leaves_out(self._known(member))]
         self.members = [member for member in members if not (choice.available and reach.may_be_off(member))]
         self.left_out = [reach.as_left_out(member) for member in members if member not in self.members]

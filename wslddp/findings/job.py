@@ -264,6 +264,23 @@ KINDS = {
             ),
         },
     ),
+    "balance-too-large": Kind(
+        "error",
+        "{pc} has run out of memory, since --balance has made its batch {size} in place of {usual}.",
+        "Give it no more than it has had room for: `{weights}`.",
+    ),
+    "not-balanced": Kind(
+        "warning",
+        "--balance has stepped aside, since {reason}.",
+        "From then on, every rank has had the batch that the script gives it. You can leave the option out.",
+        variants={
+            "bench": Variant(
+                "bench has looked at it",
+                summary="The PCs are unequal, but --balance cannot help this script, since {reason}.",
+                remedy="To use it, load the training batches through one DataLoader with a DistributedSampler.",
+            )
+        },
+    ),
     "remedy-not-applied": Kind(
         "warning",
         "{option} has not cut the traffic, since {reason}.",

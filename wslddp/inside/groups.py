@@ -43,6 +43,11 @@ def ranks_by_pc(model: Any) -> list[list[int]]:
     return list(ranks.values())
 
 
+def new_gloo_group(model: Any) -> Any:
+    """Make a group of all ranks for small messages that no GPU has to wait for, with the patience of a model's own."""
+    return dist.new_group(timeout=_backend_of(model.process_group, model.device).options._timeout, backend="gloo")
+
+
 def new_groups(model: Any, members: Sequence[Sequence[int]]) -> Any:
     """Make groups with the backend and the patience of a model's own. Give the one that has this rank, or None."""
     timeout = _backend_of(model.process_group, model.device).options._timeout

@@ -11,6 +11,7 @@ from types import ModuleType
 from typing import Any
 
 from . import slots, steps, trainer
+from .balancing import shares
 from .report import TIMING_VARIABLE
 from .traffic import TrafficOption
 
@@ -54,15 +55,23 @@ def after_import(name: str, patch: Patch) -> None:
 def start() -> None:
     traffic, counts_steps = TrafficOption.of_this_process(), slots.VARIABLE in os.environ
 
+    balance = os.environ.get(shares.VARIABLE)
+
     def patch(torch: object) -> None:
         if traffic:
             from . import models
 
             models.apply_to_all(traffic)
+        if balance:
+            from .balancing import balancer, libraries
+
+            balancer.start(balance)
+            after_import("accelerate.data_loader", libraries.watch_accelerate)
+            after_import("transformers.trainer", libraries.watch_trainer)
         if os.environ.get(TIMING_VARIABLE):  # last, so that an average counts towards the step that it follows
             from . import timing
 
-            timing.start(traffic.number if traffic and traffic.kind == "average" else 1)
+            timing.start(traffic.number if traffic and traffic.kind == "average" else 1, is_balanced=bool(balance))
         if counts_steps:
             steps.count_steps(torch)
 

@@ -32,6 +32,9 @@ class Report:
     obstacles: list[str] = field(default_factory=list)
     weights_differ: bool = False  # from those of the other PCs, just now
     models_apart: str = ""  # the evidence on which the guard has ended the job
+    not_balanced: list[str] = field(default_factory=list)  # the reasons
+    batch_sizes: list[list[int]] = field(default_factory=list)  # by rank, after each change by --balance
+    pc_of_rank: list[int] = field(default_factory=list)
     workers: int = 1  # on this PC
     untimed_steps: int = 0
     timing: Timing = Timing()
@@ -52,12 +55,25 @@ OWN = Report()
 _said: set[str] = set()
 
 
-def say(text: str) -> None:
-    """Tell the user something, once on each PC."""
-    if text not in _said and os.environ.get("LOCAL_RANK", "0") == "0":
-        _said.add(text)
+def say_again(text: str) -> None:
+    """Tell the user something, from one worker on each PC."""
+    if os.environ.get("LOCAL_RANK", "0") == "0":
         sys.stderr.write(f"wslddp: {text}\n")
         sys.stderr.flush()
+
+
+def say(text: str) -> None:
+    """Tell the user something, once on each PC."""
+    if text not in _said:
+        _said.add(text)
+        say_again(text)
+
+
+def cannot_balance(reason: str) -> None:
+    if reason not in OWN.not_balanced:
+        OWN.not_balanced.append(reason)
+        OWN.save()
+        say(f"--balance steps aside, since {reason}.")
 
 
 def cannot_apply(traffic: object, reason: str) -> None:

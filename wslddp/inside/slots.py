@@ -25,8 +25,10 @@ VARIABLE = "WSLDDP_STEPS"  # the file
     BATCHES,  # that transformers' Trainer takes for a step, on all ranks together
     MEANT_FOR,  # the number of ranks on which the script, as it is written, would take as many
     IS_SHARDED,
+    BATCH_SIZE,  # with --balance
+    GLOBAL_BATCH_SIZE,
     SLOT,  # how many numbers a worker has
-) = range(19)
+) = range(21)
 MOST_WORKERS = 256
 LONGEST_PLACE = 128  # bytes that name a worker's file and line
 PLACES = 8 * SLOT * MOST_WORKERS  # where those begin

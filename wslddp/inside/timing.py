@@ -22,15 +22,16 @@ from .report import Timing
 from .tracing import is_compiling, never_compiled
 
 WARM_UP = 4  # steps that are not timed, in which DDP builds its buckets and torch chooses its kernels
+_UNTIL_BALANCED = 8  # further steps, in which the batches run out that a loader has drawn ahead
 _ENOUGH = ((20, 4), (5, 30))  # steps and seconds, either pair of which will do if no number is asked for
 
 
-def _samples_in(inputs: Any) -> int:
+def samples_in(inputs: Any) -> int:
     """Count the rows of the first tensor among a model's inputs; 0 if there is none."""
     if isinstance(inputs, torch.Tensor):
         return len(inputs) if inputs.dim() else 0
     parts = inputs.values() if isinstance(inputs, Mapping) else inputs if isinstance(inputs, (list, tuple)) else ()
-    return next(filter(None, map(_samples_in, parts)), 0)
+    return next(filter(None, map(samples_in, parts)), 0)
 
 
 class _Stopwatch:
@@ -59,6 +60,7 @@ class _Timer:
     """Counts steps and samples, and reports now and then, since the script may end at any step."""
 
     wanted: int = 0  # steps; 0 leaves that to us
+    warm_up: int = WARM_UP
     period: int = 1  # only a multiple of this many steps is a fair sample
     counts: Timing = field(default_factory=Timing)
     steps_seen: int = 0
@@ -81,7 +83,7 @@ class _Timer:
         if self.stopwatch is None:
             report.OWN.untimed_steps = self.steps_seen
             report.OWN.save()
-            if self.steps_seen == WARM_UP:
+            if self.steps_seen == self.warm_up:
                 self.counts, self.stopwatch = Timing(gradient_bytes=self.counts.gradient_bytes), _Stopwatch()
             return
         self.add(steps=1)
@@ -99,7 +101,7 @@ _TIMER = _Timer()
 
 def _count_pass(_: Any, arguments: Any, options: Any) -> None:
     if not is_compiling() and torch.is_grad_enabled():
-        _TIMER.add(passes=1, samples=_samples_in([arguments, options]) or 1)
+        _TIMER.add(passes=1, samples=samples_in([arguments, options]) or 1)
 
 
 def _watch_the_first_model() -> None:
@@ -145,7 +147,8 @@ def _call_first(owner: Any, name: str, first: Callable[[Any], None]) -> None:
     setattr(owner, name, both)
 
 
-def start(period: int) -> None:
+def start(period: int, *, is_balanced: bool) -> None:
+    _TIMER.warm_up = WARM_UP + _UNTIL_BALANCED * is_balanced
     _TIMER.wanted, _TIMER.period = int(os.environ[report.TIMING_VARIABLE]), period
     report.OWN.workers = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
     _watch_the_first_model()

@@ -105,6 +105,8 @@ def _measure_collectives() -> None:
     work_type.wait = wait
 
 
+@functools.cache
 def measure() -> None:
+    """Begin, unless that has been done."""
     _measure_backward_passes()
     _measure_collectives()

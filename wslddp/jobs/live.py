@@ -27,6 +27,7 @@ class Sample(msgspec.Struct, frozen=True, omit_defaults=True):
     waiting_seconds: Measure = None  # of those, for other ranks
     idle_seconds: Measure = None  # since the last step
     stall: Annotated[str, msgspec.Meta(max_length=600)] = ""  # whom the ranks wait for, once that has been reported
+    share: Measure = None  # of a step's samples, with --balance
     optimisers: _Count = 1  # that have their turn in a step
     workers: _Count = 0
     layout: Layout = Layout()

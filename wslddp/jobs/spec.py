@@ -8,6 +8,7 @@ from pathlib import Path
 
 from wslddp.files import location
 from wslddp.inside.traffic import TrafficOption
+from wslddp.jobs.balance import Balance
 from wslddp.jobs.command import Command
 from wslddp.settings import Peer, Python, Remote, parse_peers
 from wslddp.setup.order import Known
@@ -133,6 +134,7 @@ class JobSpec:
     queue: bool = False
     detach: bool = False
     traffic: TrafficOption | None = None
+    balance: Balance | None = None
     timed_steps: int | None = None  # None to train. For bench, 0 leaves the number of steps to wslddp.
     verbose: bool = False
     streams: Streams = field(default_factory=Streams)  # for a job on this PC only
@@ -159,6 +161,11 @@ class JobSpec:
     def is_bench(self) -> bool:
         return self.timed_steps is not None
 
+    @property
+    def speed_options(self) -> list[str]:
+        """The words for what changes the workers' training."""
+        return [word for option in (self.traffic, self.balance) if option for word in option.words]
+
     def for_a_part(self) -> "JobSpec":
         """Leave out what is the controller's business."""
         return JobSpec(
@@ -169,6 +176,7 @@ class JobSpec:
             stall_after=self.stall_after,
             counts_steps=self.counts_steps,
             traffic=self.traffic,
+            balance=self.balance,
             timed_steps=self.timed_steps,
             verbose=self.verbose,
         )

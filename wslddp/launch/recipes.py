@@ -5,7 +5,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 from wslddp.host import container
-from wslddp.inside.traffic import FOLDER, TrafficOption
+from wslddp.inside.balancing import shares
+from wslddp.inside.traffic import FOLDER, TrafficOption, python_path
 from wslddp.launch.placement import Placement
 from wslddp.ports import RAY_PORTS
 
@@ -113,10 +114,17 @@ def _docker(here: Placement, processes: int) -> Recipe:
     return Recipe(hint, variables, options=tuple(options))
 
 
-def with_traffic(recipe: Recipe, traffic: TrafficOption) -> Recipe:
-    """Add a traffic option. A container gets our code for it as a mount, and has no use for this PC's PYTHONPATH."""
+def with_options(recipe: Recipe, traffic: TrafficOption | None, balance: str) -> Recipe:
+    """Add a traffic option and this PC's balancing, if any.
+
+    A container gets our code for them as a mount, and has no use for this PC's PYTHONPATH.
+    """
+    if not (traffic or balance):
+        return recipe
     mount = (f"--volume={FOLDER}:{FOLDER}:ro",) if recipe.options else ()
-    variables = traffic.variables({} if recipe.options else os.environ)
+    present = {} if recipe.options else dict(os.environ)
+    variables = traffic.variables(present) if traffic else python_path(present)
+    variables |= {shares.VARIABLE: balance} if balance else {}
     return replace(recipe, variables={**recipe.variables, **variables}, options=(*recipe.options, *mount))
 
 

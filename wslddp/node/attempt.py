@@ -13,6 +13,7 @@ from wslddp.checks.speedup import what_it_changes
 from wslddp.files import leftovers
 from wslddp.files.data import paths as data_paths
 from wslddp.findings import Finding, finding, has_error, ordered
+from wslddp.inside.balancing import shares
 from wslddp.inside.traffic import VARIABLE as TRAFFIC_VARIABLE
 from wslddp.jobs.plan import AttemptPlan
 from wslddp.jobs.reporter import Reporter
@@ -26,6 +27,7 @@ from wslddp.node.agreement import JobFingerprint
 from wslddp.node.job_network import JobNetwork, NetworkUnfit
 from wslddp.node.traffic import can_be_loaded
 from wslddp.settings import Peer
+from wslddp.setup import order
 from wslddp.survey.network import NetworkSurvey
 from wslddp.survey.ranks import Preference
 from wslddp.survey.this_pc import ThisPc
@@ -74,10 +76,13 @@ class _Attempt:
         )
         self._host = ThisPc.read(plan.peers, allow_none=True)
         self._host.is_unattended = True
+        if spec.balance and not plan.started_for_us:  # a seat knows the PCs that are away too
+            order.require_among(spec.balance.pcs, choices.with_peers(self._host, self._host.peers), "--balance")
         choices.narrow(self._host, plan.choice, plan.pythons)
         python = self._python = self._host.python(plan.pythons)
         self._env = environment.for_python(python, os.environ) | dict(around.variables)
-        self._env.pop(TRAFFIC_VARIABLE, None)  # from `wslddp env`. The PCs agree only on what run is given.
+        for name in (TRAFFIC_VARIABLE, shares.VARIABLE):  # from `wslddp env`. The PCs agree only on what run is given.
+            self._env.pop(name, None)
         self._launcher = Launcher(python, self._env)
         carried = [spec.share, *plan.data.values()]
         self._project = in_thread(lambda: agreement.read_project(self._command_here, python, self._env, carried))
@@ -88,12 +93,12 @@ class _Attempt:
         """Those of our options that every PC must have alike."""
         spec = self._spec
         stall_after = ["--stall-after", f"{spec.stall_after:g}"] if spec.stall_after else []
-        return [*self._activity.options, *(spec.traffic.words if spec.traffic else ()), *stall_after]
+        return [*self._activity.options, *spec.speed_options, *stall_after]
 
     async def _launch(self, place: JobNetwork, remarks: list[Finding]) -> AttemptResult:
         """Compare the PCs' jobs, and run this one's if nothing stands in the way."""
         host, launcher, command, traffic = self._host, self._launcher, self._command, self._spec.traffic
-        option = "bench" if self._activity.is_trial else str(traffic or "")
+        option = "bench" if self._activity.is_trial else " ".join(self._spec.speed_options)
         self._display.progress("Importing torch...")
         project = await self._project
         software = await launcher.software(wsl=host.in_wsl)

@@ -45,11 +45,13 @@ class StepTimes:
         first = workers[0]
         if not (step := min(numbers[slots.ROUNDS] for numbers in workers)):
             return Sample(step=0 if first[slots.PID] else None, workers=first[slots.WORKERS])
+        whole = first[slots.GLOBAL_BATCH_SIZE]
         sample = Sample(
             step=step,
             idle_seconds=max(now_ns - max(numbers[slots.LAST_ROUND_NS] for numbers in workers), 0) / 10**9,
             optimisers=max(round(first[slots.STEPS] % slots.RESTART / first[slots.ROUNDS]), 1),
             workers=len(workers),
+            share=sum(numbers[slots.BATCH_SIZE] for numbers in workers) / whole if whole else None,
         )
         if len(self._counts) < 2:
             return sample

@@ -1,15 +1,17 @@
 """What `wslddp run` does once the PCs have met: start torchrun, and watch it to its end."""
 
 import asyncio
+import tempfile
 from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import replace
 
 from wslddp.files.saves.clock import Clock
-from wslddp.inside import trainer
+from wslddp.inside import report, trainer
+from wslddp.inside.balancing import shares
 from wslddp.inside.traffic import python_path
 from wslddp.jobs.result import AttemptResult
-from wslddp.node import environment, saves, traffic
+from wslddp.node import balancing, choice, environment, saves, traffic
 from wslddp.node.activity import Activity, Ready
 from wslddp.node.agreement import JobFingerprint
 from wslddp.node.job_network import JobNetwork
@@ -55,19 +57,36 @@ async def _with_its_saves_watched(ready: Ready, clock: Clock, env: Mapping[str, 
     return replace(result, has_trained=has_trained)
 
 
-async def _train(ready: Ready) -> AttemptResult:
-    env = ready.backend_variables(ready.place) | (environment.FOR_RESTARTS if ready.fingerprint.restarts else {})
+def _variables(ready: Ready, clock: Clock, reports: str) -> dict[str, str]:
+    """Give what the workers need besides the user's own environment. `reports` is the folder for theirs."""
+    spec, env = ready.spec, ready.backend_variables(ready.place)
+    env |= environment.FOR_RESTARTS if ready.fingerprint.restarts else {}
     env[environment.ATTEMPT] = str(ready.plan.attempt)
+    if spec.counts_steps:
+        env |= python_path(ready.env) | clock.variables
     if ready.plan.meant_for:
         env[trainer.VARIABLE] = str(ready.plan.meant_for)
-    run = _with_its_saves_watched if ready.spec.share else _to_its_end
-    with (
-        closing(Clock()) as clock,
-        traffic.handed_over(ready.spec.traffic, ready.env, ready.place.link_rate) as handover,
-    ):
-        counting = {**python_path(ready.env), **clock.variables} if ready.spec.counts_steps else {}
-        result = await run(ready, clock, {**env, **counting, **handover.variables})
-        return handover.with_reports(result, ready.host.name)
+    if spec.speed_options:
+        env |= python_path(ready.env) | {report.VARIABLE: reports}
+    if spec.traffic:
+        env |= spec.traffic.variables(ready.env, ready.place.link_rate)
+    if spec.balance:
+        env[shares.VARIABLE] = spec.balance.for_the_workers_on(choice.this_pc(ready.host))
+        env[shares.MEMORY_VARIABLE] = str(ready.job.path)
+    return env
+
+
+async def _train(ready: Ready) -> AttemptResult:
+    spec, place = ready.spec, ready.place
+    run = _with_its_saves_watched if spec.share else _to_its_end
+    with closing(Clock()) as clock, tempfile.TemporaryDirectory(prefix="wslddp-reports-") as folder:
+        result = await run(ready, clock, _variables(ready, clock, folder))
+        reports = report.read_all(folder)
+    if spec.traffic:
+        result = traffic.with_reports(result, reports, spec.traffic, ready.host.name)
+    if spec.balance:
+        result = balancing.with_reports(result, reports, list(map(place.label, place.store.members)))
+    return result
 
 
 TRAINING = Activity("run", _train)

@@ -42,7 +42,7 @@ class _NoTorch:
 
 
 try:
-    if os.environ.get("WSLDDP_REMEDY") or os.environ.get("WSLDDP_TIMED_STEPS"):
+    if any(map(os.environ.get, ("WSLDDP_REMEDY", "WSLDDP_BALANCE", "WSLDDP_TIMED_STEPS"))):
         try:
             _load_our_package()
         except Exception as error:
