@@ -75,7 +75,8 @@ def test_a_script_that_fails_shows_why(pcs):
 def test_it_counts_samples_and_passes_and_sees_the_slow_pc(pcs):
     words = "--yes --json --steps 4 --env SLOW_PC=BOX paced.py 9999 --width 8 --total-batch 16 --accumulate 2"
     done = bench(pcs, words)
-    assert set(speedups(done)) >= {"plain", "powersgd", "without-slowest", "smaller-batch"}
+    assert set(speedups(done)) >= {"plain", "powersgd", "without-slowest"}
+    assert "not-balanced" in done.codes  # it draws its own batches
     assert speedups(done)["plain"] < 1.3  # by steps it would be twice as much
     seat, box = done.json["pcs"]
     assert seat["waiting_seconds"] > box["waiting_seconds"] == 0

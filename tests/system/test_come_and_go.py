@@ -106,6 +106,17 @@ def test_a_folder_that_is_resumed_on_fewer_ranks_gets_a_warning(lab):
     assert (done.status, warning["severity"]) == (0, "warning") and "from 2 to 1" in warning["summary"], done
 
 
+def test_a_queued_trial_moves_with_its_save_when_its_pc_is_paused(lab):
+    lent(lab, LINK="linux", BOX="linux")
+    lab.ok("BOX", "wslddp serve --pause 1h")
+    wait_for = start(lab, "--sync --share out --detach --queue --pcs 1 --min-pcs 1 --without SEAT stepping.py")
+    wait_for("The save is copied")
+    lab.ok("LINK", "wslddp serve --pause 1h")
+    eventually(lambda: "to be ready" in (lab.ok("SEAT", "wslddp jobs --json").json["jobs"][0]["waits_for"] or ""))
+    lab.ok("BOX", "wslddp serve --unpause")
+    assert int(wait_for(r"\[BOX\] rank 0 of 1: starts after step (\d+)")[1]) >= 20
+
+
 def test_the_trainer_loses_rank_0_to_a_pause_and_a_pc_to_a_power_cut_and_learns_the_same(lab):
     def outcome(done):
         steps, samples, loss = re.search(r"done: (\d+) steps, (\d+) samples, loss (\S+)", done.stdout).groups()
