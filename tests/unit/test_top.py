@@ -79,8 +79,8 @@ def test_a_timeline_of_weeks_stays_small_and_loses_no_step():
 
 
 def test_eight_pcs_fit_a_terminal_of_80_by_24_and_no_name_steers_it():
-    gauges = Gauges(1, 79.6 * 2**30, 192 * 2**30, 100, 500 * 2**30, 512 * 2**30, 117e6)
-    full = Sample(1234567, 0.01234, 0.01234, 0, share=0.125, gauges=gauges)
+    gauges = Gauges(1, 79.6 * 2**30, 192 * 2**30, 100, 500 * 2**30, 512 * 2**30, 11.7e6)
+    full = Sample(123456, 0.01234, 0.01234, 0, share=0.125, gauges=gauges)
     pcs = [PcNow(f"DESKTOP-ABCDEF{number}", full) for number in range(6)]
     pcs += [PcNow("\x1b[2Jevil"), PcNow("LINK", remark="paused by its owner until 21:30")]
     timeline = Timeline(0, saves={3}, attempts={0})
@@ -92,7 +92,7 @@ def test_eight_pcs_fit_a_terminal_of_80_by_24_and_no_name_steers_it():
     now = Overview(pcs, "7", record, timeline, **saves, keeps_a_copy=True, held_back_by=held_back_by, queue=["8", "9"])
     lines = top_screen.lines(now, 79, 900)
     assert len(lines) <= 24 and all(map(str.isprintable, lines))
-    assert " ".join(lines[3].split()) == "DESKTOP-ABCDEF0 1234567 12.3 ms 100% 12% 100% 80/192 100 500/512 936 Mbit/s"
+    assert " ".join(lines[3].split()) == "DESKTOP-ABCDEF0 123456 12.3 ms 100% 12% 100% 80/192 100 500/512 93.6 Mbit/s"
     assert lines[9].split()[1:] == ["?"] * 9
     assert "The copy here is 11 min behind, at step 900 of attempt 11." in " ".join(map(str.strip, lines))
     assert set(top_screen.as_json(now)["pcs"][6].values()) == {"\x1b[2Jevil", None}

@@ -34,7 +34,7 @@ def _waiting(sample: Sample) -> str:
 
 _Column = tuple[str, int, Callable[[Sample], str]]  # with its heading and its width
 _OF_THE_JOB: Sequence[_Column] = (
-    ("Step", 8, lambda it: _shown(it.step, str)),
+    ("Step", 7, lambda it: _shown(it.step, str)),
     ("Takes", 8, lambda it: _shown(it.step_seconds, duration)),
     ("Waits", 6, _waiting),
 )
@@ -44,8 +44,13 @@ _OF_THE_PC: Sequence[_Column] = (
     ("GPU GiB", 8, lambda it: _gibibytes(it.gauges.gpu_used_bytes, it.gauges.gpu_total_bytes)),
     ("°C", 4, lambda it: _shown(it.gauges.gpu_celsius, "{:.0f}".format)),
     ("RAM GiB", 8, lambda it: _gibibytes(it.gauges.ram_used_bytes, it.gauges.ram_total_bytes)),
-    ("Sends", 11, lambda it: _shown(it.gauges.sent_bytes_per_second, lambda rate: bit_rate(round(rate)))),
+    ("Sends", 12, lambda it: _shown(it.gauges.sent_bytes_per_second, lambda rate: bit_rate(round(rate)))),
 )
+
+
+def _cells(sample: Sample, columns: Sequence[_Column]) -> str:
+    """Write a row's figures. One that is too wide for its column still has a blank before it."""
+    return "".join(f" {cell(sample)}".rjust(size) for _, size, cell in columns)
 
 
 def _table(pcs: Sequence[PcNow], columns: Sequence[_Column]) -> Iterator[str]:
@@ -54,9 +59,7 @@ def _table(pcs: Sequence[PcNow], columns: Sequence[_Column]) -> Iterator[str]:
     yield "PC".ljust(width) + "".join(heading.rjust(size) for heading, size, _ in columns)
     for name, pc in zip(names, pcs, strict=True):
         has_only_a_remark = pc.remark and not pc.sample
-        cells = (
-            "" if has_only_a_remark else "".join(cell(pc.sample or Sample()).rjust(size) for _, size, cell in columns)
-        )
+        cells = "" if has_only_a_remark else _cells(pc.sample or Sample(), columns)
         yield f"{name:<{width}}{cells}  {one_line(pc.remark)}".rstrip()
 
 
