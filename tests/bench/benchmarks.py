@@ -15,7 +15,7 @@ from tests.bench.one_seat import paired, remote, retry, share, sync
 from tests.bench.saves import saves
 from tests.bench.slow_links import bench_error, slow_link
 from tests.bench.sweeps import sweep, waiting
-from tests.bench.unequal_pcs import balance
+from tests.bench.unequal_pcs import balance, balance_slow_link
 from tests.lab.api import ROOT, Lab
 
 _JOB = ROOT / "tests/bench/all_reduce.py"
@@ -114,4 +114,6 @@ def explain():
 
 _OVERHEAD = (start, two_pcs, eight_pcs, explain, remote, sync, retry, share, saves, paired, sweep, waiting)
 _SLOW_LINKS = (slow_link, convolutions, distilgpt2, four_pcs, bench_error)
-ALL = {each.__name__: each for each in (*_OVERHEAD, install, data, pause, copying, watching, balance, *_SLOW_LINKS)}
+_UNEQUAL_PCS = (balance, balance_slow_link)
+_COMING_AND_GOING = (pause, copying, watching)
+ALL = {each.__name__: each for each in (*_OVERHEAD, install, data, *_COMING_AND_GOING, *_UNEQUAL_PCS, *_SLOW_LINKS)}

@@ -8,15 +8,15 @@ from tests.lab.api import ROOT, Lab
 from tests.system.steps import typed_in
 
 
-def _rates(lab, *ways, rounds=3):
-    """Give each way's samples a second, as the median of rounds that are taken in turns."""
+def _rates(lab, *ways):
+    """Give each way's samples a second, as the median of three rounds that are taken in turns."""
 
     def rate(words):
         done = typed_in(lab, "SEAT", "~/ft", f"wslddp run --sync {words}")
         assert done.status == 0, done
         return float(re.search(r"rate (\S+)", done.stdout)[1])
 
-    return [statistics.median(each) for each in zip(*([*map(rate, ways)] for _ in range(rounds)), strict=True)]
+    return [statistics.median(each) for each in zip(*([*map(rate, ways)] for _ in range(3)), strict=True)]
 
 
 def _at_least(what, value, goal, basis):
@@ -24,14 +24,18 @@ def _at_least(what, value, goal, basis):
     return Row(what, 1 / value, 1 / goal, basis=f"{value:.2f} x as fast; {basis}")
 
 
+def _seat_with(lab, *others):
+    lab.up(**dict.fromkeys(("SEAT", *others), "linux"))
+    for name in others:
+        lab.fault(name, "sshd")
+    lab.fault("SEAT", "ssh-client", "hosts-by-hand")
+    lab.ok("SEAT", "wslddp setup --yes " + " ".join(f"--remote ssh://{name}" for name in others))
+    lab.sh("SEAT", f"mkdir ~/ft; cp {ROOT}/tests/jobs/loading.py ~/ft")
+
+
 def balance():
     with Lab() as lab:
-        lab.up(SEAT="linux", LINK="linux", BOX="linux")
-        for name in ("LINK", "BOX"):
-            lab.fault(name, "sshd")
-        lab.fault("SEAT", "ssh-client", "hosts-by-hand")
-        lab.ok("SEAT", "wslddp setup --yes --remote ssh://LINK --remote ssh://BOX")
-        lab.sh("SEAT", f"mkdir ~/ft; cp {ROOT}/tests/jobs/loading.py ~/ft")
+        _seat_with(lab, "LINK", "BOX")
 
         def without_and_with(words):
             return _rates(lab, words, f"--balance auto {words}")
@@ -43,9 +47,13 @@ def balance():
         plain, balanced = without_and_with("--without BOX loading.py 120")
         yield Row("time with --balance, equal PCs", plain / balanced, 1.02, basis=f"{plain / balanced - 1:+.1%}")
 
+
+def balance_slow_link():
+    with Lab() as lab:
+        _seat_with(lab, "LINK")
         lab.fault("LINK", "slow-link=220")
-        script = "--without BOX --env SLOWNESS=LINK=2 loading.py 64 --width 1300 --seconds 0.02"
+        script = "--env SLOWNESS=LINK=2 loading.py 56 --width 1300 --seconds 0.02"
         ways = (f"--without LINK {script}", script, f"--compress int4 --balance auto {script}")
-        alone, plain, both = _rates(lab, *ways, rounds=1)
+        alone, plain, both = _rates(lab, *ways)
         yield Row("plain DDP on the slow link / the faster PC alone", plain / alone, 1)
         yield _at_least("time with int4 and --balance there / that PC alone", both / alone, 1.25, "the limit is 1.5")
