@@ -57,17 +57,16 @@ def train(epochs: int, save_every: int, snapshot: str, resume: bool, device: tor
     network = torch.nn.Sequential(torch.nn.Linear(2, 64), torch.nn.Tanh(), torch.nn.Linear(64, 1)).to(device)
     done = load(snapshot, network, device) if resume else 0
     model = DistributedDataParallel(network)  # copies rank 0's weights to all, and averages the gradients
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
 
     for epoch in range(done + 1, epochs + 1):
         sampler.set_epoch(epoch)
         losses = []
         for inputs, targets in DataLoader(data, batch_size=32, sampler=sampler):
             loss = torch.nn.functional.mse_loss(model(inputs.to(device)), targets.to(device))
-            model.zero_grad()
+            optimizer.zero_grad()
             loss.backward()
-            with torch.no_grad():
-                for weight in model.parameters():
-                    weight -= 0.1 * weight.grad
+            optimizer.step()
             losses.append(loss.item())
         say(f"epoch {epoch}: loss {sum(losses) / len(losses):.4f}")
         if epoch % save_every == 0 and dist.get_rank() == 0:
