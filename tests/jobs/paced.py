@@ -19,6 +19,7 @@ parser.add_argument("--width", type=int, default=512)
 parser.add_argument("--accumulate", type=int, default=1)
 parser.add_argument("--total-batch", type=int, help="is divided among the ranks")
 parser.add_argument("--out", default="out")
+parser.add_argument("--no-optimiser", action="store_true")
 arguments = parser.parse_args()
 
 dist.init_process_group("gloo")
@@ -29,7 +30,7 @@ if checkpoint.parent.exists():
 batch = arguments.total_batch // ranks if arguments.total_batch else 16
 seconds = batch * (0.02 if socket.gethostname() == os.environ.get("SLOW_PC") else 0.01)
 model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(arguments.width, arguments.width))
-optimizer = torch.optim.SGD(model.parameters(), 0.01)
+optimizer = None if arguments.no_optimiser else torch.optim.SGD(model.parameters(), 0.01)
 for step in range(-2, arguments.steps):
     if step == 0:
         started = time.perf_counter()
@@ -38,8 +39,9 @@ for step in range(-2, arguments.steps):
             loss = model(torch.randn(batch, arguments.width)).square().mean()
             time.sleep(seconds)
             loss.backward()
-    optimizer.step()
-    optimizer.zero_grad()
+    if optimizer:
+        optimizer.step()
+    model.zero_grad()
 if dist.get_rank() == 0:
     print("rate", arguments.steps * arguments.accumulate * batch * ranks / (time.perf_counter() - started), flush=True)
 dist.barrier()

@@ -65,6 +65,18 @@ def test_a_pause_or_a_withdrawal_uses_up_no_retry_and_a_pause_outlasts_a_restart
     withdraw(serving)
 
 
+def test_a_pc_that_cannot_join_for_want_of_counted_steps_says_so(lab):
+    lent(lab, BOX="linux")
+    lab.ok("BOX", "wslddp serve --pause 1h")
+    wait_for = start(
+        lab, f"--sync --share out --detach --min-pcs 1 {ROOT}/tests/jobs/paced.py 9999 --no-optimiser --out x"
+    )
+    wait_for("SEAT alone")
+    lab.ok("BOX", "wslddp serve --unpause")
+    wait_for("BOX joins after the next save. No step has been counted")
+    eventually(lambda: "once steps are counted" in top(lab)["pcs"][1]["remark"])
+
+
 @pytest.mark.promise
 def test_a_job_starts_short_handed_goes_on_without_rank_0_and_takes_pcs_in(lab):
     lent(lab, LINK="linux", BOX="linux")

@@ -78,6 +78,7 @@ class Resizing:
         """Take the news of a running attempt, and say if it is to end for a larger one."""
         assert self._copier and self._returning
         self._learn_the_layout(parts)
+        self._returning.has_seen_a_step |= any(part.sample and part.sample.step for part in parts)
         if save:
             self._copier.hear(agreed, save)
         is_new, self._last_save = save != self._last_save, save

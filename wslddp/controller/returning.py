@@ -25,6 +25,7 @@ from wslddp.text import listed
 
 _SOONEST, _LATEST = 2, 30  # seconds between two calls. Looking a name up costs Windows a second.
 _TO_END = 10
+_NO_STEPS = "No step has been counted so far, and without those wslddp sees no save. It needs a torch optimiser."
 
 
 class Returning:
@@ -40,6 +41,7 @@ class Returning:
         self._ready: set[Remote] = set()
         self.remarks = {gathering.name_of(pc): "away" for pc in self._absent}  # for `top`
         self.joining: dict[Remote, str] = {}  # with their names
+        self.has_seen_a_step = False
         self._supplying = threading.Lock()
         unattended(self._keep_searching)
 
@@ -84,12 +86,12 @@ class Returning:
         joining = {pc: name_of(pc) for pc in ready if pc in chosen and len(chosen) > len(self._training)}
         if joining and joining != self.joining:
             verb = "joins" if len(joining) == 1 else "join"
-            self._reporter.say(f"{listed(joining.values())} {verb} after the next save.")
+            promise = f"{listed(joining.values())} {verb} after the next save."
+            self._reporter.say(promise if self.has_seen_a_step else f"{promise} {_NO_STEPS}")
         if ready and not joining:
             self._reporter.warn(self._sizing.unfit(pcs, is_error=False))
-        self.remarks |= {
-            name_of(pc): "joins after the next save" if pc in joining else "ready, not needed" for pc in ready
-        }
+        when = "joins after the next save" if self.has_seen_a_step else "ready, but joins only once steps are counted"
+        self.remarks |= {name_of(pc): when if pc in joining else "ready, not needed" for pc in ready}
         self.joining = joining
 
     def _search(self) -> None:
