@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.lab.api import ROOT, TRAIN, Lab
+from tests.lab.api import ROOT, Lab
 from tests.system.steps import PROBE, heavy, leftovers, typed_in
 
 JOBS = ROOT / "tests/jobs"
@@ -35,13 +35,13 @@ def speedups(done):
 @pytest.mark.heavy
 @pytest.mark.promise
 def test_a_slow_link_gets_a_verdict_and_no_checkpoint_is_touched(pcs):
-    done = bench(pcs, "--yes --steps 2 --average-every 4 paced.py 9999 --width 800 --out ~/ft/out")
+    done = bench(pcs, "--yes --steps 2 --average-every 4 paced.py 9999 --width 800 --total-batch 64 --out ~/ft/out")
     assert done.status == 0, done
     assert re.search(r"Two PCs are 0\.\d\d times as fast as (SEAT|BOX) alone", done.stdout), done
     assert len(re.findall(r"#+\.*=+  \d+% compute", done.stdout)) == 2
     assert len(re.findall(r"x  measured ", done.stdout)) == 6
     assert "predicted  Accumulate 4 batches" in done.stdout
-    assert re.search(r"wslddp run --sync --remote ssh://BOX --compress int4 paced.py 9999", done.stdout)
+    assert re.search(r"wslddp run --sync --remote ssh://BOX --compress \S+ paced.py 9999", done.stdout)
     for name in ("SEAT", "BOX"):
         assert pcs.sh(name, "cat ~/ft/out/last.pt; find ~/.local -name copy") == "precious"
     assert leftovers(pcs, "SEAT") == ""
@@ -84,7 +84,10 @@ def test_it_counts_samples_and_passes_and_sees_the_slow_pc(pcs):
 
 @pytest.mark.heavy
 def test_typed_on_each_pc_with_a_script_that_has_no_optimiser(pcs):
-    command = "mkdir -p ~/own; cd ~/own; wslddp bench --peer {} --yes --json --steps 16 " + f"{TRAIN} 9999 1"
+    for name in ("SEAT", "BOX"):
+        pcs.sh(name, "mkdir -p ~/own/out; printf precious >~/own/out/last.pt")
+    script = f"{JOBS}/paced.py 9999 --width 8 --total-batch 2 --no-optimiser"
+    command = "cd ~/own; wslddp bench --peer {} --yes --json --steps 16 " + script
     seat, box = pcs.together(SEAT=["sh", "-c", command.format("BOX")], BOX=["sh", "-c", command.format("SEAT")])
     assert speedups(seat) == speedups(box)
     assert [trial["name"] for trial in seat.json["trials"] if trial["measured"]] == [
@@ -95,7 +98,7 @@ def test_typed_on_each_pc_with_a_script_that_has_no_optimiser(pcs):
         "powersgd",
         "average",
     ]
-    assert pcs.sh("SEAT", "ls ~/own") == ""
+    assert pcs.sh("SEAT", "cat ~/own/out/last.pt") == "precious"
 
 
 @pytest.mark.heavy

@@ -34,7 +34,7 @@ def type_in(lab, block):
         for line in promised.splitlines():
             where = "\n".join(screens) if ", rank " in line else shown
             assert outline(line.removesuffix("...").removesuffix(CODE)) in outline(where), shown
-        if "wslddp" in command and "train.py" not in command:
+        if "wslddp" in command and ".py" not in command:  # a script's own lines may be longer
             assert [line for line in shown.splitlines() if len(line) > 80] == []
     return "\n".join(screens)
 
