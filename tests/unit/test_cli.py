@@ -69,3 +69,11 @@ def test_verify_local_runs_a_real_collective_and_torch_stays_out_of_our_process(
 def test_verify_local_with_a_python_that_is_none():
     done = wslddp("verify", "--local", "--json", "--python", "false")
     assert [finding["code"] for finding in json.loads(done.stdout)["findings"]] == ["no-torch"]
+
+
+def test_a_queued_job_loads_no_library_that_only_a_running_one_needs():
+    """Each is a process, so a full queue holds fifty copies of what is imported."""
+    load = "import sys, wslddp.controller.process, wslddp.controller.with_remotes; print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", load], text=True).split())
+    assert "wslddp.controller.loop" in loaded
+    assert not loaded & {"pynvml", "asyncssh", "winrm", "torch"}

@@ -8,7 +8,6 @@ from collections.abc import Callable, Sequence
 from msgspec.structs import replace
 
 from wslddp.files.saves.clock import Clock
-from wslddp.host.gauge_reader import GaugeReader
 from wslddp.inside import slots
 from wslddp.jobs import live
 from wslddp.jobs.folder import Job
@@ -68,6 +67,8 @@ class Sampler:
         self, job: Job, pcs: Sequence[str], this_pc: str, clock: Clock, interface: str, stall: Callable[[], str]
     ) -> None:
         """`stall` gives what has been reported of a stall that still lasts."""
+        from wslddp.host.gauge_reader import GaugeReader  # NVML's bindings take 2 MB, which a queued job can spare
+
         self._job, self._pcs, self._this_pc, self._clock, self._stall = job, pcs, this_pc, clock, stall
         self._gauges, self._times, self._is_closed = GaugeReader(interface), StepTimes(), threading.Event()
         self._sampling = unattended(self._keep_sampling)
